@@ -1,0 +1,174 @@
+// Package tuning reads the SQSKIT_* environment variables, with which an
+// operator overrides a handler's numbers without a build.
+package tuning
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sqskit/sqskit/retry"
+)
+
+// Overrides holds what the environment sets. A zero field is not set.
+type Overrides struct {
+	Timeout     time.Duration
+	Retention   time.Duration
+	Concurrency int
+	Speedup     int
+
+	policy    retry.Policy
+	hasJitter bool
+}
+
+// Read parses the variables. Its error names each one that is bad.
+func Read(getenv func(string) string) (Overrides, error) {
+	env := reader{getenv: getenv}
+	o := Overrides{
+		Timeout:     read(&env, "SQSKIT_TIMEOUT", parseDuration),
+		Retention:   read(&env, "SQSKIT_RETENTION", parseDuration),
+		Concurrency: read(&env, "SQSKIT_CONCURRENCY", parseCount),
+		Speedup:     read(&env, "SQSKIT_SPEEDUP", parseCount),
+		hasJitter:   strings.TrimSpace(getenv("SQSKIT_JITTER")) != "",
+		policy: retry.Policy{
+			MaxAttempts: read(&env, "SQSKIT_MAX_ATTEMPTS", parseAttempts),
+			Backoff:     read(&env, "SQSKIT_BACKOFF", ParseBackoff),
+			Jitter:      read(&env, "SQSKIT_JITTER", ParseJitter),
+			MaxAge:      read(&env, "SQSKIT_MAX_AGE", parseDuration),
+			Classes:     map[retry.Class]retry.Budget{},
+		},
+	}
+	for _, class := range []retry.Class{retry.Transient, retry.Throttled, retry.Timeout, retry.Crash, retry.Permanent, retry.Auth} {
+		suffix := "_" + strings.ToUpper(string(class))
+		budget := retry.Budget{
+			MaxAttempts: read(&env, "SQSKIT_MAX_ATTEMPTS"+suffix, parseAttempts),
+			Backoff:     read(&env, "SQSKIT_BACKOFF"+suffix, ParseBackoff),
+		}
+		if budget.MaxAttempts != 0 || budget.Backoff != nil {
+			o.policy.Classes[class] = budget
+		}
+	}
+	return o, env.err
+}
+
+// Apply returns p with the overrides in place.
+func (o Overrides) Apply(p retry.Policy) retry.Policy {
+	top := override(retry.Budget{MaxAttempts: p.MaxAttempts, Backoff: p.Backoff},
+		retry.Budget{MaxAttempts: o.policy.MaxAttempts, Backoff: o.policy.Backoff})
+	p.MaxAttempts, p.Backoff = top.MaxAttempts, top.Backoff
+	if o.hasJitter {
+		p.Jitter = o.policy.Jitter
+	}
+	if o.policy.MaxAge != 0 {
+		p.MaxAge = o.policy.MaxAge
+	}
+	if len(o.policy.Classes) > 0 {
+		classes := map[retry.Class]retry.Budget{}
+		maps.Copy(classes, p.Classes)
+		for class, budget := range o.policy.Classes {
+			classes[class] = override(classes[class], budget)
+		}
+		p.Classes = classes
+	}
+	return p
+}
+
+func override(b, with retry.Budget) retry.Budget {
+	if with.MaxAttempts != 0 {
+		b.MaxAttempts = with.MaxAttempts
+	}
+	if with.Backoff != nil {
+		b.Backoff = with.Backoff
+	}
+	return b
+}
+
+type reader struct {
+	getenv func(string) string
+	err    error
+}
+
+func read[T any](r *reader, name string, parse func(string) (T, error)) (value T) {
+	s := strings.TrimSpace(r.getenv(name))
+	if s == "" {
+		return value
+	}
+	value, err := parse(s)
+	if err != nil {
+		r.err = errors.Join(r.err, fmt.Errorf("%s=%q: %w", name, s, err))
+	}
+	return value
+}
+
+// ParseBackoff reads "30s" (fixed), "10s,30s,2m" (a list), "linear:10s:5m" or
+// "exponential:15s:10m" (the first wait and the cap).
+func ParseBackoff(s string) (retry.Backoff, error) {
+	kind, rest, named := strings.Cut(strings.ToLower(s), ":")
+	parts := strings.Split(kind, ",")
+	if named {
+		parts = strings.Split(rest, ":")
+	}
+	var times retry.List
+	for _, part := range parts {
+		if d, err := parseDuration(strings.TrimSpace(part)); err == nil {
+			times = append(times, d)
+		}
+	}
+
+	var backoff retry.Backoff
+	switch valid := len(times) == len(parts); {
+	case valid && !named && len(times) == 1:
+		backoff = retry.Fixed(times[0])
+	case valid && !named:
+		backoff = times
+	case valid && kind == "linear" && len(times) == 2:
+		backoff = retry.Linear{Initial: times[0], Max: times[1]}
+	case valid && kind == "exponential" && len(times) == 2:
+		backoff = retry.Exponential{Initial: times[0], Max: times[1]}
+	default:
+		return nil, errors.New("want a form like 30s, 10s,30s,2m, linear:10s:5m or exponential:15s:10m, with no wait below 1s")
+	}
+	return backoff, retry.Policy{Backoff: backoff}.Validate()
+}
+
+// ParseJitter reads "full", "none" or a percentage such as "20%".
+func ParseJitter(s string) (retry.Jitter, error) {
+	switch s = strings.TrimSuffix(strings.ToLower(s), "%"); s {
+	case "full":
+		return retry.FullJitter, nil
+	case "none", "0":
+		return retry.NoJitter, nil
+	}
+	percent, err := strconv.Atoi(s)
+	if err != nil || percent < 1 || percent > 100 {
+		return 0, errors.New("want full, none, or a percentage from 1% to 100%")
+	}
+	return retry.Jitter(percent), nil
+}
+
+func parseDuration(s string) (time.Duration, error) {
+	d, err := time.ParseDuration(s)
+	if err != nil || d < time.Second {
+		return 0, errors.New("want 1s or more, in s, m or h, like 90s or 72h")
+	}
+	return d, nil
+}
+
+func parseCount(s string) (int, error) {
+	n, err := strconv.Atoi(s)
+	if err != nil || n < 1 {
+		return 0, errors.New("want a whole number, 1 or more")
+	}
+	return n, nil
+}
+
+func parseAttempts(s string) (int, error) {
+	n, err := parseCount(s)
+	if err != nil {
+		return 0, err
+	}
+	return n, retry.Policy{MaxAttempts: n}.Validate()
+}

@@ -1,0 +1,76 @@
+// Package retry decides whether a failure is worth another attempt, and when.
+//
+// [Classify] sorts an error into a [Class], and a [Policy] turns that into a
+// wait. An unmarked error is retried. To say otherwise, return one made by
+// [Mark], [After], [Postpone] or [FromResponse]; their meaning survives
+// wrapping with %w and [errors.Join].
+//
+// The package imports only the standard library and never sleeps, so an API
+// client can use it to mark its own errors.
+package retry
+
+import (
+	"errors"
+	"time"
+)
+
+// A Class is a kind of failure. Its text appears in logs and stored records.
+type Class string
+
+// The classes, with what a [Policy] does about each by default.
+const (
+	Transient Class = "transient" // may pass by itself: retried
+	Throttled Class = "throttled" // the dependency asked for less: retried
+	Timeout   Class = "timeout"   // the job ran out of time: retried
+	Crash     Class = "crash"     // a panic, 2 tries; a dead process, 3 tries
+	Permanent Class = "permanent" // would fail again: dead at once
+	Auth      Class = "auth"      // the credentials were refused: dead at once
+	Expired   Class = "expired"   // too old to be of use: dead at once
+	Skip      Class = "skip"      // nothing to do: acknowledged and recorded
+)
+
+func (c Class) known() bool {
+	switch c {
+	case Transient, Throttled, Timeout, Crash, Permanent, Auth, Expired, Skip:
+		return true
+	}
+	return false
+}
+
+// A Failure is what an error says about trying again.
+type Failure struct {
+	Class     Class
+	Wait      time.Duration // the least time before the next attempt
+	Postponed bool          // made by [Postpone]: spends no attempt
+	NoEffect  bool          // marked by [NoEffect]
+	Panic     bool          // a [Crash] that the process survived; set by whoever recovered it
+}
+
+// Classify reads err. Its class is the first of these that applies:
+//
+//  1. the outermost [Mark]; among joined errors the first, except that [Skip]
+//     yields to any other, so that work is not dropped;
+//  2. the first of the classifiers to return a class rather than "";
+//  3. what is detected from an HTTP response, an AWS error or a deadline;
+//  4. [Transient].
+//
+// A nil error gives the zero Failure.
+func Classify(err error, classifiers ...func(error) Class) Failure {
+	if err == nil {
+		return Failure{}
+	}
+	f := Failure{Class: markedClass(err)}
+	for _, classify := range classifiers {
+		if !f.Class.known() && classify != nil {
+			f.Class = classify(err)
+		}
+	}
+	if !f.Class.known() {
+		f.Class = detect(err)
+	}
+	if w, ok := errors.AsType[waitMark](err); ok {
+		f.Wait, f.Postponed = w.wait, w.postponed
+	}
+	_, f.NoEffect = errors.AsType[noEffectMark](err)
+	return f
+}
