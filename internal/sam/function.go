@@ -1,0 +1,206 @@
+package sam
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Unreserved is the ReservedConcurrency of a function that has none.
+const Unreserved = -1
+
+// Function is a Lambda function.
+type Function struct {
+	ID        string // the logical id
+	Pos       Pos
+	Name, ARN string
+
+	Timeout             Field[time.Duration]
+	MemoryMB            Field[int]
+	Architecture        Field[string] // x86_64 or arm64
+	ReservedConcurrency Field[int]
+	LogFormat           Field[string] // Text or JSON
+	LogLevel            Field[string] // ApplicationLogLevel; "" if not set
+
+	// Env has an error of its own only if the names are unknown.
+	Env         Field[map[string]Field[string]]
+	Events      []*Event // SQS events only
+	Permissions Permissions
+
+	codeDir, buildMethod, runtime, handler Field[string]
+}
+
+// Event is an event source mapping from an SQS queue.
+type Event struct {
+	ID       string // the event's name, or the mapping's logical id
+	Pos      Pos
+	QueueARN Field[string]
+	Queue    *Queue // nil if the queue is not in the template
+
+	Enabled        Field[bool]
+	BatchSize      Field[int]
+	Window         Field[time.Duration]
+	MaxConcurrency Field[int]      // 0 if there is no limit
+	ReportsItems   Field[bool]     // ReportBatchItemFailures
+	Filters        Field[[]string] // patterns, as JSON
+}
+
+// Function finds a function by its logical id. Failing that, it ignores case
+// and punctuation and tries the id without "Function", the function's name and
+// its CodeUri: "labels" finds LabelsFunction.
+func (t *Template) Function(name string) (*Function, error) {
+	if f := first(t.Functions, func(f *Function) bool { return f.ID == name }); f != nil {
+		return f, nil
+	}
+	plain := func(s string) string {
+		return strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(s))
+	}
+	want := plain(name)
+	for _, match := range []func(*Function) bool{
+		func(f *Function) bool {
+			return plain(f.ID) == want || plain(f.ID) == want+"function" || plain(f.Name) == want
+		},
+		func(f *Function) bool {
+			dir := f.codeDir.Value
+			return dir != "" && (plain(filepath.Base(dir)) == want || dir == filepath.Clean(name))
+		},
+	} {
+		found := slices.DeleteFunc(slices.Clone(t.Functions), func(f *Function) bool { return !match(f) })
+		if len(found) == 1 {
+			return found[0], nil
+		}
+		if len(found) > 1 {
+			return nil, fmt.Errorf("%s: %q could be any of: %s", t.file, name, ids(found))
+		}
+	}
+	return nil, fmt.Errorf("%s has no function %q; it has: %s", t.file, name, cmp.Or(ids(t.Functions), "none"))
+}
+
+func ids(functions []*Function) string {
+	var ids []string
+	for _, f := range functions {
+		ids = append(ids, f.ID)
+	}
+	return strings.Join(ids, ", ")
+}
+
+func (t *Template) readFunction(r *resolver, res Resource) *Function {
+	props, name := res.Properties, r.name(res.ID, res.Type)
+	f := &Function{
+		ID: res.ID, Pos: res.Pos, Name: name, ARN: r.arn(res.Type, name),
+		Timeout:             numberField(props.Get("Timeout"), 3*time.Second, time.Second),
+		MemoryMB:            numberField(props.Get("MemorySize"), 128, 1),
+		Architecture:        textField(Value{Pos: res.Pos}, "x86_64"),
+		ReservedConcurrency: numberField(props.Get("ReservedConcurrentExecutions"), Unreserved, 1),
+		LogFormat:           textField(props.Get("LoggingConfig", "LogFormat"), "Text"),
+		LogLevel:            textField(props.Get("LoggingConfig", "ApplicationLogLevel"), ""),
+		codeDir:             codeDir(res),
+		buildMethod:         textField(r.resolve(res.whole.Get("Metadata", "BuildMethod")), ""),
+		runtime:             textField(props.Get("Runtime"), ""),
+		handler:             textField(props.Get("Handler"), ""),
+	}
+	for _, arch := range props.Get("Architectures").List() {
+		f.Architecture = textField(arch, "") // the function's own follows that of Globals
+	}
+
+	vars := props.Get("Environment", "Variables")
+	f.Env = Field[map[string]Field[string]]{Value: map[string]Field[string]{}, Pos: vars.Pos}
+	if vars.IsSet() && vars.kind != mapping {
+		f.Env.Err = vars.failed("a map of variables").err
+	}
+	for key, v := range vars.All() {
+		f.Env.Value[key] = textField(v, "")
+	}
+
+	events := props.Get("Events")
+	if events.IsSet() && events.kind != mapping {
+		t.Unread = append(t.Unread, fmt.Errorf("%w; so the events of %s are not read", events.failed("a map of events").err, f.ID))
+	}
+	for id, event := range events.All() {
+		switch typ, err := event.Get("Type").Text(); {
+		case err != nil:
+			t.Unread = append(t.Unread, fmt.Errorf("%w; so event %s of %s is not read", err, id, f.ID))
+		case typ == "SQS":
+			f.Events = append(f.Events, t.readEvent(id, event.Pos, event.Get("Properties"), "Queue"))
+		case typ == "SNS" && event.Get("Properties", "SqsSubscription").IsSet():
+			if e := t.readSubscription(r, f.ID+id, event.Get("Properties", "SqsSubscription")); e != nil {
+				f.Events = append(f.Events, e)
+			}
+		}
+	}
+	f.Permissions = t.readPermissions(r, res, f)
+	return f
+}
+
+// readSubscription reads the mapping that SAM puts between a topic and a
+// function, and adds the queue if SAM is to make it.
+func (t *Template) readSubscription(r *resolver, id string, sub Value) *Event {
+	if sub.kind != scalar {
+		return t.readEvent(id, sub.Pos, sub, "QueueArn")
+	}
+	if !boolField(sub, false).Value {
+		return nil
+	}
+	defaults := Value{Pos: sub.Pos}
+	e, q := t.readEvent(id, sub.Pos, defaults, "QueueArn"), readQueue(defaults)
+	q.ID, q.Name = id+"Queue", r.opts.Prefix+id+"Queue"
+	q.ARN, q.URL = r.arn(typeQueue, q.Name), r.queueURL(q.Name)
+	e.Queue, e.QueueARN = q, Field[string]{Value: q.ARN, Pos: sub.Pos}
+	t.Queues = append(t.Queues, q)
+	return e
+}
+
+// readMappings gives each AWS::Lambda::EventSourceMapping from SQS to its function.
+func (t *Template) readMappings() {
+	for _, res := range t.OfType(typeMapping) {
+		e := t.readEvent(res.ID, res.Pos, res.Properties, "EventSourceArn")
+		stream := res.Properties.Get("StartingPosition").IsSet() || res.Properties.Get("Queues").IsSet()
+		if stream || e.QueueARN.Err == nil && !strings.Contains(e.QueueARN.Value, ":sqs:") {
+			continue
+		}
+		target, err := res.Properties.Get("FunctionName").Text()
+		if _, name, isARN := strings.Cut(target, ":function:"); isARN {
+			target = name
+		}
+		target, _, _ = strings.Cut(target, ":") // drop an alias or a version
+		if f := first(t.Functions, func(f *Function) bool { return f.Name == target }); f != nil {
+			f.Events = append(f.Events, e)
+			continue
+		}
+		if err == nil {
+			err = &Error{res.Pos, "function " + target + " is not in this template"}
+		}
+		t.Unread = append(t.Unread, fmt.Errorf("%w; so %s is not read", err, res.ID))
+	}
+}
+
+func (t *Template) readEvent(id string, pos Pos, props Value, queueKey string) *Event {
+	e := &Event{
+		ID: id, Pos: pos,
+		QueueARN:       textField(props.Get(queueKey), ""),
+		Enabled:        boolField(props.Get("Enabled"), true),
+		BatchSize:      numberField(props.Get("BatchSize"), 10, 1),
+		Window:         numberField(props.Get("MaximumBatchingWindowInSeconds"), 0, time.Second),
+		MaxConcurrency: numberField(props.Get("ScalingConfig", "MaximumConcurrency"), 0, 1),
+	}
+	if e.QueueARN.Err == nil && !strings.HasPrefix(e.QueueARN.Value, "arn:") {
+		e.QueueARN.Err = props.Get(queueKey).failed("the queue's ARN, such as !GetAtt MyQueue.Arn").err
+	} else {
+		e.Queue = t.Queue(e.QueueARN.Value)
+	}
+
+	responses := props.Get("FunctionResponseTypes")
+	types, err := responses.Texts()
+	e.ReportsItems = Field[bool]{slices.Contains(types, "ReportBatchItemFailures"), err, responses.Pos}
+
+	filters := props.Get("FilterCriteria", "Filters")
+	e.Filters.Pos = filters.Pos
+	for _, filter := range filters.List() {
+		pattern, err := filter.Get("Pattern").Text()
+		e.Filters.Value, e.Filters.Err = append(e.Filters.Value, pattern), cmp.Or(e.Filters.Err, err)
+	}
+	return e
+}

@@ -1,0 +1,128 @@
+package sam
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Limits on a template. The first is CloudFormation's own.
+const (
+	maxBytes  = 1 << 20
+	maxDepth  = 100     // of nesting, and of values that refer to values
+	maxValues = 500_000 // once aliases are expanded
+	maxKeys   = 5_000   // in one map
+	maxText   = 16 << 20
+)
+
+// parse reads YAML or JSON into a Value in which aliases are expanded and
+// short tags have their long form, so that !Ref A is {Ref: A}.
+func parse(file string, data []byte) (Value, error) {
+	if len(data) > maxBytes {
+		return Value{}, &Error{Pos{File: file}, "larger than 1 MiB, which is CloudFormation's limit"}
+	}
+	var root Value
+	p := parser{file: file}
+	for dec := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var doc yaml.Node
+		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
+			return root, nil
+		} else if err != nil {
+			return Value{}, &Error{Pos{File: file}, "not valid YAML or JSON: " + strings.TrimPrefix(err.Error(), "yaml: ")}
+		}
+		v, err := p.value(doc.Content[0], 0)
+		switch {
+		case err != nil:
+			return Value{}, err
+		case v.IsSet() && root.IsSet():
+			return Value{}, &Error{v.Pos, "a second YAML document starts here; a template is one document"}
+		case v.IsSet():
+			root = v
+		}
+	}
+}
+
+type parser struct {
+	file   string
+	values int
+}
+
+func (p *parser) value(n *yaml.Node, depth int) (Value, error) {
+	v := Value{Pos: Pos{p.file, n.Line}}
+	if p.values++; p.values > maxValues {
+		return v, &Error{v.Pos, fmt.Sprintf("more than %d values once aliases are expanded", maxValues)}
+	}
+	if depth > maxDepth {
+		return v, &Error{v.Pos, fmt.Sprintf("nested more than %d deep, or an alias contains itself", maxDepth)}
+	}
+	switch n.Kind {
+	case yaml.AliasNode:
+		return p.value(n.Alias, depth+1)
+	case yaml.MappingNode:
+		if err := p.fill(&v, n, depth); err != nil {
+			return v, err
+		}
+	case yaml.SequenceNode:
+		v.kind = list
+		for _, child := range n.Content {
+			item, err := p.value(child, depth+1)
+			if err != nil {
+				return v, err
+			}
+			v.items = append(v.items, item)
+		}
+	default:
+		if n.Tag != "!!null" {
+			v.kind, v.text = scalar, n.Value
+			v.bare = n.Tag == "!!int" || n.Tag == "!!float" || n.Tag == "!!bool"
+		}
+	}
+	name, tagged := strings.CutPrefix(n.Tag, "!")
+	if !tagged || strings.HasPrefix(name, "!") {
+		return v, nil
+	}
+	if name != "Ref" && name != "Condition" {
+		name = "Fn::" + name
+	}
+	return Value{Pos: v.Pos, kind: mapping, keys: []string{name}, items: []Value{v}}, nil
+}
+
+// fill makes v the map n. Each entry is placed at its key.
+func (p *parser) fill(v *Value, n *yaml.Node, depth int) error {
+	v.kind = mapping
+	var merged []Value
+	lines := map[string]int{}
+	for pair := range slices.Chunk(n.Content, 2) {
+		key, pos := pair[0].Value, Pos{p.file, pair[0].Line}
+		item, err := p.value(pair[1], depth+1)
+		if err != nil {
+			return err
+		}
+		if pair[0].Tag == "!!merge" {
+			merged = append(merged, item.List()...)
+			continue
+		}
+		if first, ok := lines[key]; ok {
+			return &Error{pos, fmt.Sprintf("%.60q is already set on line %d", key, first)}
+		}
+		item.Pos, lines[key] = pos, pos.Line
+		v.keys, v.items = append(v.keys, key), append(v.items, item)
+	}
+	for _, m := range merged {
+		for key, item := range m.All() {
+			if _, ok := lines[key]; !ok {
+				lines[key] = item.Pos.Line
+				v.keys, v.items = append(v.keys, key), append(v.items, item)
+			}
+		}
+	}
+	if len(v.keys) > maxKeys {
+		return &Error{v.Pos, fmt.Sprintf("a map has more than %d keys", maxKeys)}
+	}
+	return nil
+}

@@ -1,0 +1,108 @@
+package sam
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Permissions is what a function's role may do. Policy templates, AWS's managed
+// policies and connectors add only what they grant on SQS and DynamoDB.
+type Permissions struct {
+	Pos        Pos
+	Statements []Statement
+	Unread     []error // policies whose content is unknown
+}
+
+// Statement is a statement of an IAM policy.
+type Statement struct {
+	Pos         Pos
+	Deny        bool
+	Actions     []string
+	NotAction   bool // it applies to all but Actions
+	Resources   []Field[string]
+	NotResource bool // it applies to all but Resources
+	Conditional bool
+	Implicit    bool // SAM adds it for an SQS event
+}
+
+// Allows reports whether the action is allowed on the resource. It returns an
+// error if the answer depends on something unread, or on a Condition. A Deny
+// counts only where it certainly applies, and a conditional Allow does not.
+func (p Permissions) Allows(action, arn string) (bool, error) {
+	allowed, doubt := false, cmp.Or(p.Unread...)
+	for _, s := range p.Statements {
+		switch applies, err := s.applies(action, arn); {
+		case applies && s.Deny:
+			return false, nil
+		case applies:
+			allowed = true
+		case !s.Deny:
+			doubt = cmp.Or(doubt, err)
+		}
+	}
+	if allowed {
+		return true, nil
+	}
+	return false, doubt
+}
+
+func (s Statement) applies(action, arn string) (bool, error) {
+	named := slices.ContainsFunc(s.Actions, func(a string) bool { return match(strings.ToLower(a), strings.ToLower(action)) })
+	if named == s.NotAction {
+		return false, nil
+	}
+	named = slices.ContainsFunc(s.Resources, func(r Field[string]) bool { return r.Err == nil && match(r.Value, arn) })
+	if i := slices.IndexFunc(s.Resources, func(r Field[string]) bool { return r.Err != nil }); i >= 0 && !named {
+		return false, s.Resources[i].Err
+	}
+	if named == s.NotResource {
+		return false, nil
+	}
+	if s.Conditional {
+		return false, &Error{s.Pos, "the statement has a Condition, which is not evaluated"}
+	}
+	return true, nil
+}
+
+// match reports whether s fits an IAM pattern, in which * and ? are wildcards.
+// Unlike in path.Match, they also match a slash.
+func match(pattern, s string) bool {
+	p, i, star, resume := 0, 0, -1, 0
+	for i < len(s) {
+		switch {
+		case p < len(pattern) && pattern[p] == '*':
+			star, resume = p, i
+			p++
+		case p < len(pattern) && (pattern[p] == '?' || pattern[p] == s[i]):
+			p, i = p+1, i+1
+		case star >= 0:
+			resume++
+			p, i = star+1, resume
+		default:
+			return false
+		}
+	}
+	return strings.Trim(pattern[p:], "*") == ""
+}
+
+// AddPolicy adds the statements of a policy document in JSON.
+func (p *Permissions) AddPolicy(pos Pos, policy string) { p.addDocument(textAt(pos, policy)) }
+
+func (p *Permissions) addDocument(doc Value) {
+	for _, v := range document(doc).Get("Statement").List() {
+		s := Statement{Pos: v.Pos, NotAction: v.Get("NotAction").IsSet(), NotResource: v.Get("NotResource").IsSet()}
+		s.Conditional = v.Get("Condition").IsSet()
+		actions, err := Value{kind: list, items: slices.Concat(v.Get("Action").List(), v.Get("NotAction").List())}.Texts()
+		effect := textField(v.Get("Effect"), "")
+		if err = cmp.Or(effect.Err, err); err != nil {
+			p.Unread = append(p.Unread, err)
+			continue
+		}
+		s.Actions, s.Deny = actions, effect.Value == "Deny"
+		for _, resource := range slices.Concat(v.Get("Resource").List(), v.Get("NotResource").List()) {
+			s.Resources = append(s.Resources, textField(resource, ""))
+		}
+		p.Statements = append(p.Statements, s)
+	}
+}

@@ -1,0 +1,249 @@
+package sam
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// resolver evaluates a template's intrinsic functions.
+type resolver struct {
+	opts Options
+	root Value
+
+	memo         map[string]Value
+	depth        int
+	values, text int
+	exceeded     error // a limit was passed, so nothing is to be trusted
+}
+
+// resolve returns v with every intrinsic function replaced by its result or its error.
+func (r *resolver) resolve(v Value) Value {
+	r.depth++
+	defer func() { r.depth-- }()
+	r.values++
+	switch {
+	case r.depth > 2*maxDepth:
+		return errorAt(v.Pos, "refers to itself, or through too many other values")
+	case !r.spend(v.Pos, len(v.text)):
+		return Value{Pos: v.Pos, kind: broken, err: r.exceeded}
+	case strings.Contains(v.text, "{{resolve:"):
+		return errorAt(v.Pos, "a dynamic reference is looked up in AWS at deployment")
+	case slices.Contains(v.keys, "Fn::Transform"):
+		return errorAt(v.Pos, "Fn::Transform runs a macro in AWS at deployment")
+	case isCall(v):
+		arg := v.items[0]
+		out := r.call(v.keys[0], arg)
+		out.Pos = v.Pos
+		return out
+	case v.kind != list && v.kind != mapping:
+		return v
+	}
+	out := Value{Pos: v.Pos, kind: v.kind}
+	for i, item := range v.items {
+		if item = r.resolve(item); !item.IsSet() {
+			continue
+		}
+		out.items = append(out.items, item)
+		if v.kind == mapping {
+			out.keys = append(out.keys, v.keys[i])
+		}
+	}
+	return out
+}
+
+// spend counts n bytes of text and reports whether the limits still hold.
+func (r *resolver) spend(pos Pos, n int) bool {
+	if r.text += n; r.exceeded == nil && (r.text > maxText || r.values > maxValues) {
+		r.exceeded = &Error{pos, fmt.Sprintf("resolves to more than %d values or %d MiB of text", maxValues, maxText>>20)}
+	}
+	return r.exceeded == nil
+}
+
+// once evaluates a named thing a single time, and catches one that needs itself.
+func (r *resolver) once(what string, pos Pos, eval func() Value) Value {
+	if _, ok := r.memo[what]; !ok {
+		r.memo[what] = errorAt(pos, what+" depends on itself")
+		r.memo[what] = eval()
+	}
+	return r.memo[what]
+}
+
+func isCall(v Value) bool {
+	return len(v.keys) == 1 && (v.keys[0] == "Ref" || strings.HasPrefix(v.keys[0], "Fn::"))
+}
+
+func (r *resolver) call(name string, arg Value) Value {
+	args := arg.List()
+	switch {
+	case name == "Ref" || name == "Fn::GetAtt":
+		parts, err := r.resolve(arg).Texts()
+		if err != nil {
+			return Value{kind: broken, err: err}
+		}
+		return r.reference(arg.Pos, strings.Join(parts, "."))
+	case name == "Fn::Sub" && len(args) == 1:
+		return r.sub(args[0], Value{})
+	case name == "Fn::Sub" && len(args) == 2:
+		return r.sub(args[0], r.resolve(args[1]))
+	case name == "Fn::If" && len(args) == 3:
+		holds, err := boolField(r.condition(args[0]), false).Get()
+		if err != nil {
+			return Value{kind: broken, err: err}
+		}
+		if holds {
+			return r.resolve(args[1])
+		}
+		return r.resolve(args[2])
+	case name == "Fn::FindInMap" && (len(args) == 3 || len(args) == 4):
+		return r.findInMap(arg.Pos, args)
+	case name == "Fn::Join" && len(args) == 2:
+		return r.join(r.resolve(args[0]), r.resolve(args[1]))
+	case name == "Fn::Split" && len(args) == 2:
+		return r.split(r.resolve(args[0]), r.resolve(args[1]))
+	case name == "Fn::Select" && len(args) == 2:
+		return selectItem(r.resolve(args[0]), r.resolve(args[1]))
+	case name == "Fn::ToJsonString":
+		s, err := r.resolve(arg).JSON()
+		if err != nil {
+			return Value{kind: broken, err: err}
+		}
+		return r.resolve(textAt(arg.Pos, s))
+	case name == "Fn::ImportValue":
+		return errorAt(arg.Pos, "Fn::ImportValue reads another stack's output at deployment")
+	case slices.Contains([]string{"Fn::Sub", "Fn::If", "Fn::FindInMap", "Fn::Join", "Fn::Split", "Fn::Select"}, name):
+		return errorAt(arg.Pos, fmt.Sprintf("%s cannot take %d arguments", name, len(args)))
+	}
+	return errorAt(arg.Pos, name+" is not supported")
+}
+
+func (r *resolver) sub(format, vars Value) Value {
+	if format.kind != scalar {
+		return format.failed("text for Fn::Sub")
+	}
+	var b strings.Builder
+	for rest := format.text; rest != ""; {
+		before, after, found := strings.Cut(rest, "${")
+		b.WriteString(before)
+		if !found {
+			break
+		}
+		name, after, closed := strings.Cut(after, "}")
+		if !closed {
+			return errorAt(format.Pos, "Fn::Sub has a ${ with no }")
+		}
+		rest = after
+		if literal, ok := strings.CutPrefix(name, "!"); ok {
+			b.WriteString("${" + literal + "}")
+			continue
+		}
+		name = strings.TrimSpace(name)
+		v := vars.Get(name)
+		if !v.IsSet() {
+			v = r.reference(format.Pos, name)
+		}
+		s, err := v.Text()
+		if err != nil || !r.spend(format.Pos, len(s)) {
+			return v.failed("less text")
+		}
+		b.WriteString(s)
+	}
+	return r.resolve(textAt(format.Pos, b.String()))
+}
+
+func (r *resolver) findInMap(pos Pos, args []Value) Value {
+	path, err := r.resolve(Value{kind: list, items: args[:3]}).Texts()
+	if err != nil {
+		return Value{kind: broken, err: err}
+	}
+	if v := r.root.Get("Mappings").Get(path...); v.IsSet() {
+		return r.resolve(v)
+	}
+	if len(args) == 4 {
+		return r.resolve(args[3].Get("DefaultValue"))
+	}
+	return errorAt(pos, "Mappings has no "+strings.Join(path, "."))
+}
+
+func (r *resolver) join(sep, items Value) Value {
+	if sep.kind != scalar {
+		return sep.failed("a separator")
+	}
+	parts, err := items.Texts()
+	if err != nil {
+		return Value{kind: broken, err: err}
+	}
+	if !r.spend(sep.Pos, len(sep.text)*len(parts)) {
+		return Value{kind: broken, err: r.exceeded}
+	}
+	return r.resolve(textAt(sep.Pos, strings.Join(parts, sep.text)))
+}
+
+func (r *resolver) split(sep, s Value) Value {
+	if sep.kind != scalar {
+		return sep.failed("a separator")
+	}
+	if s.kind != scalar {
+		return s.failed("text to split")
+	}
+	out := Value{Pos: s.Pos, kind: list}
+	for part := range strings.SplitSeq(s.text, sep.text) {
+		if out.items = append(out.items, r.resolve(textAt(s.Pos, part))); r.exceeded != nil {
+			break
+		}
+	}
+	return out
+}
+
+func selectItem(index, items Value) Value {
+	if items.kind != list {
+		return items.failed("a list to select from")
+	}
+	i, err := strconv.Atoi(index.text)
+	if err != nil || i < 0 || i >= len(items.items) {
+		return index.failed(fmt.Sprintf("an index below %d", len(items.items)))
+	}
+	return items.items[i]
+}
+
+// condition evaluates the entry of Conditions that name names, to true, false or an error.
+func (r *resolver) condition(name Value) Value {
+	def := r.root.Get("Conditions", name.text)
+	if name.kind != scalar || !def.IsSet() {
+		return name.failed("the name of a condition")
+	}
+	return r.once("condition "+name.text, def.Pos, func() Value { return r.truth(def) })
+}
+
+func (r *resolver) truth(v Value) Value {
+	if len(v.keys) != 1 {
+		return r.resolve(v)
+	}
+	result := func(b bool) Value { return textAt(v.Pos, strconv.FormatBool(b)) }
+	switch name, args := v.keys[0], v.items[0].List(); {
+	case name == "Condition":
+		return r.condition(v.items[0])
+	case name == "Fn::Equals" && len(args) == 2:
+		a, b := r.resolve(args[0]), r.resolve(args[1])
+		for _, side := range []Value{a, b} {
+			if _, err := side.Text(); err != nil {
+				return side.failed("text to compare")
+			}
+		}
+		return result(a.text == b.text || (a.bare || b.bare) && strings.EqualFold(a.text, b.text))
+	case name == "Fn::And" || name == "Fn::Or" || name == "Fn::Not":
+		// One operand can decide, even if another cannot be resolved.
+		decisive := name != "Fn::And"
+		out := result(name != "Fn::Or")
+		for _, arg := range args {
+			if b, err := boolField(r.truth(arg), false).Get(); err != nil {
+				out = Value{Pos: v.Pos, kind: broken, err: err}
+			} else if b == decisive {
+				return result(name == "Fn::Or")
+			}
+		}
+		return out
+	}
+	return r.resolve(v)
+}

@@ -1,0 +1,180 @@
+package sam
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+const pollActions = "sqs:ReceiveMessage sqs:DeleteMessage sqs:GetQueueAttributes"
+
+// policyTemplates are SAM's templates that grant calls on messages or items, from
+// samtranslator/policy_templates_data/policy_templates.json.
+var policyTemplates = map[string]string{
+	"SQSPollerPolicy":      pollActions + " sqs:ChangeMessageVisibility sqs:ChangeMessageVisibilityBatch sqs:DeleteMessageBatch",
+	"SQSSendMessagePolicy": "sqs:SendMessage*",
+	"DynamoDBReadPolicy":   "dynamodb:GetItem dynamodb:Scan dynamodb:Query dynamodb:BatchGetItem dynamodb:DescribeTable",
+	"DynamoDBWritePolicy":  "dynamodb:PutItem dynamodb:UpdateItem dynamodb:BatchWriteItem",
+	"DynamoDBCrudPolicy": "dynamodb:GetItem dynamodb:DeleteItem dynamodb:PutItem dynamodb:Scan dynamodb:Query dynamodb:UpdateItem " +
+		"dynamodb:BatchWriteItem dynamodb:BatchGetItem dynamodb:DescribeTable dynamodb:ConditionCheckItem",
+	"DynamoDBRestoreFromBackupPolicy": "dynamodb:PutItem dynamodb:UpdateItem dynamodb:DeleteItem dynamodb:GetItem dynamodb:Query " +
+		"dynamodb:Scan dynamodb:BatchWriteItem",
+}
+
+// managedPolicies are AWS's policies that functions commonly have, with the
+// calls on messages and items that each grants on every resource.
+var managedPolicies = map[string]string{
+	"AdministratorAccess":                         "*",
+	"PowerUserAccess":                             "sqs:* dynamodb:*",
+	"AmazonSQSFullAccess":                         "sqs:*",
+	"AmazonSQSReadOnlyAccess":                     "sqs:GetQueueAttributes sqs:GetQueueUrl",
+	"AmazonDynamoDBFullAccess":                    "dynamodb:*",
+	"AmazonDynamoDBFullAccess_v2":                 "dynamodb:*",
+	"AmazonDynamoDBReadOnlyAccess":                "dynamodb:GetItem dynamodb:BatchGetItem dynamodb:Query dynamodb:Scan",
+	"AWSLambdaSQSQueueExecutionRole":              pollActions,
+	"AWSLambdaBasicExecutionRole":                 "",
+	"AWSLambdaVPCAccessExecutionRole":             "",
+	"AWSLambdaExecute":                            "",
+	"AWSXrayWriteOnlyAccess":                      "",
+	"AWSXRayDaemonWriteAccess":                    "",
+	"AmazonS3FullAccess":                          "",
+	"AmazonS3ReadOnlyAccess":                      "",
+	"CloudWatchLambdaInsightsExecutionRolePolicy": "",
+}
+
+// connectorActions are from samtranslator/model/connector_profiles/profiles.json.
+var connectorActions = map[string]string{
+	"to dynamodb Read":  "dynamodb:GetItem dynamodb:Query dynamodb:Scan dynamodb:BatchGetItem dynamodb:ConditionCheckItem dynamodb:PartiQLSelect",
+	"to dynamodb Write": "dynamodb:PutItem dynamodb:UpdateItem dynamodb:DeleteItem dynamodb:BatchWriteItem dynamodb:PartiQLDelete dynamodb:PartiQLInsert dynamodb:PartiQLUpdate",
+	"to sqs Read":       "sqs:ReceiveMessage sqs:GetQueueAttributes",
+	"to sqs Write":      "sqs:DeleteMessage sqs:SendMessage sqs:ChangeMessageVisibility sqs:PurgeQueue",
+	"from sqs Read":     "sqs:ReceiveMessage sqs:GetQueueAttributes",
+	"from sqs Write":    "sqs:DeleteMessage",
+}
+
+// roleReader gathers the permissions of one function from all over a template.
+type roleReader struct {
+	Permissions
+	t *Template
+	r *resolver
+}
+
+func (t *Template) readPermissions(r *resolver, res Resource, f *Function) Permissions {
+	p := roleReader{t: t, r: r}
+	roleName := r.name(res.ID+"Role", typeRole)
+	if role := res.Properties.Get("Role"); role.IsSet() {
+		roleName = p.addRole(role) // SAM then ignores Policies
+	} else {
+		policies := res.Properties.Get("Policies")
+		p.Pos = policies.Pos
+		for _, policy := range policies.List() {
+			p.addEntry(policy)
+		}
+		if len(f.Events) > 0 {
+			p.grant(f.Events[0].Pos, pollActions, Field[string]{Value: "*"})
+			p.Statements[len(p.Statements)-1].Implicit = true
+		}
+	}
+	for _, policy := range t.OfType("AWS::IAM::Policy", "AWS::IAM::RolePolicy", typeManaged) {
+		roles := slices.Concat(policy.Properties.Get("Roles").List(), policy.Properties.Get("RoleName").List())
+		if slices.ContainsFunc(roles, func(v Value) bool { return v.kind == scalar && v.text == roleName }) {
+			p.addDocument(policy.Properties.Get("PolicyDocument"))
+		}
+	}
+	for _, other := range t.Resources {
+		if other.Type == "AWS::Serverless::Connector" {
+			p.addConnector(f.ID, other.Properties.Get("Source", "Id").text, other.Properties)
+		}
+		for _, connector := range other.whole.Get("Connectors").All() {
+			p.addConnector(f.ID, other.ID, connector.Get("Properties"))
+		}
+	}
+	return p.Permissions
+}
+
+func (p *roleReader) grant(pos Pos, actions string, resource Field[string]) {
+	if actions != "" {
+		p.Statements = append(p.Statements, Statement{Pos: pos, Actions: strings.Fields(actions), Resources: []Field[string]{resource}})
+	}
+}
+
+// find returns the resource of a type that has this ARN.
+func (p *roleReader) find(typ, arn string) (Resource, bool) {
+	for _, res := range p.t.OfType(typ) {
+		if p.r.arn(typ, p.r.name(res.ID, typ)) == arn {
+			return res, true
+		}
+	}
+	return Resource{}, false
+}
+
+// addRole adds the policies of the role with this ARN, and returns its name.
+func (p *roleReader) addRole(arn Value) string {
+	p.Pos = arn.Pos
+	role, ok := p.find(typeRole, arn.text)
+	if !ok {
+		p.Unread = append(p.Unread, cmp.Or[error](arn.err, &Error{arn.Pos, "role " + arn.text + " is not in this template"}))
+		return arn.text[strings.LastIndex(arn.text, "/")+1:]
+	}
+	p.Pos = role.Pos
+	for _, policy := range role.Properties.Get("Policies").List() {
+		p.addDocument(policy.Get("PolicyDocument"))
+	}
+	for _, managed := range role.Properties.Get("ManagedPolicyArns").List() {
+		p.addManaged(managed)
+	}
+	return p.r.name(role.ID, typeRole)
+}
+
+// addEntry adds an entry of Policies: a document, a template or a managed policy.
+func (p *roleReader) addEntry(policy Value) {
+	switch {
+	case policy.kind != mapping:
+		p.addManaged(policy)
+	case policy.Get("Statement").IsSet():
+		p.addDocument(policy)
+	default:
+		for name, args := range policy.All() {
+			typ := typeTable
+			if strings.HasPrefix(name, "SQS") {
+				typ = typeQueue
+			}
+			resource := textField(args.Get(naming[typ].property), "")
+			resource.Value = p.r.arn(typ, resource.Value)
+			p.grant(policy.Pos, policyTemplates[name], resource)
+		}
+	}
+}
+
+func (p *roleReader) addManaged(ref Value) {
+	if policy, ok := p.find(typeManaged, ref.text); ok {
+		p.addDocument(policy.Properties.Get("PolicyDocument"))
+		return
+	}
+	actions, known := managedPolicies[ref.text[strings.LastIndex(ref.text, "/")+1:]]
+	if known && (!strings.HasPrefix(ref.text, "arn:") || strings.Contains(ref.text, ":iam::aws:policy/")) {
+		p.grant(ref.Pos, actions, Field[string]{Value: "*"})
+		return
+	}
+	p.Unread = append(p.Unread, cmp.Or[error](ref.err, &Error{ref.Pos, "the content of policy " + ref.text + " is not in this template"}))
+}
+
+func (p *roleReader) addConnector(function, source string, props Value) {
+	for _, dest := range props.Get("Destination").List() {
+		direction, other := "to ", dest.Get("Id").text
+		if source != function {
+			if other != function {
+				continue
+			}
+			direction, other = "from ", source
+		}
+		typ := p.r.root.Get("Resources", other, "Type").text
+		arn := textField(p.r.reference(dest.Pos, other+".Arn"), "")
+		if other == "" {
+			typ, arn = dest.Get("Type").text, textField(p.r.resolve(dest.Get("Arn")), "")
+		}
+		for _, access := range props.Get("Permissions").List() {
+			p.grant(dest.Pos, connectorActions[direction+naming[typ].service+" "+access.text], arn)
+		}
+	}
+}

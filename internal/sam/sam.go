@@ -1,0 +1,192 @@
+// Package sam reads SAM and CloudFormation templates, in YAML or JSON, into
+// functions, queues and tables.
+//
+// Loading fails only if the file is not a template or passes a limit: 1 MiB,
+// 100 levels, 5,000 keys in a map, and 500,000 values or 16 MiB of text once
+// expanded. Whatever cannot be resolved is an error on that Field or Value
+// alone, so that a caller fails only on what it needs.
+package sam
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+)
+
+// Options supply what a deployment would. The zero value works.
+type Options struct {
+	Parameters map[string]string // override the template's defaults
+	Region     string            // default us-east-1
+	Account    string            // default 000000000000
+	Stack      string            // AWS::StackName; default "local"
+	Prefix     string            // goes before every physical name, the template's own too
+	Endpoint   string            // start of queue URLs; default AWS's, for the region
+}
+
+// Template is a resolved template. Its lists are in the file's order and leave
+// out resources whose condition is false.
+type Template struct {
+	Functions []*Function
+	Queues    []*Queue
+	Tables    []*Table
+	Resources []Resource // of every type
+	Outputs   Value
+
+	// Unread names the parts that may add or remove resources unseen: nested
+	// stacks, macros, loops and conditions that could not be resolved.
+	Unread []error
+
+	file string
+}
+
+// Resource is an entry of Resources, with Globals applied.
+type Resource struct {
+	ID         string
+	Type       string
+	Pos        Pos
+	Properties Value
+
+	whole Value
+}
+
+// Load reads the template in a file.
+func Load(file string, opts Options) (*Template, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	return Parse(file, data, opts)
+}
+
+// Find returns the template that the SAM CLI would use in the current folder.
+func Find() (string, error) {
+	names := []string{"template.yaml", "template.yml", "template.json"}
+	for _, name := range names {
+		if _, err := os.Stat(name); err == nil {
+			return name, nil
+		}
+	}
+	return "", fmt.Errorf("this folder has none of %s", strings.Join(names, ", "))
+}
+
+// Parse reads a template. Errors name file, and CodeUri is relative to it.
+func Parse(file string, data []byte, opts Options) (*Template, error) {
+	root, err := parse(file, data)
+	if err != nil {
+		return nil, err
+	}
+	if root.Get("Resources").kind != mapping {
+		return nil, &Error{Pos{File: file}, "not a template: it has no Resources"}
+	}
+	declared := root.Get("Parameters").keys
+	for _, name := range slices.Sorted(maps.Keys(opts.Parameters)) {
+		if !slices.Contains(declared, name) {
+			return nil, &Error{Pos{File: file}, fmt.Sprintf("no parameter %q; it has: %s", name, cmp.Or(strings.Join(declared, ", "), "none"))}
+		}
+	}
+	opts.Region = cmp.Or(opts.Region, "us-east-1")
+	opts.Account = cmp.Or(opts.Account, "000000000000")
+	opts.Stack = cmp.Or(opts.Stack, "local")
+
+	r := &resolver{opts: opts, root: root, memo: map[string]Value{}}
+	t := &Template{file: file, Outputs: r.resolve(root.Get("Outputs"))}
+	t.readResources(r)
+	t.readQueues(r)
+	for _, res := range t.OfType(typeTable, typeGlobalTable, typeSimpleTable) {
+		t.Tables = append(t.Tables, readTable(r, res))
+	}
+	for _, res := range t.OfType(typeFunction, typeLambda) {
+		t.Functions = append(t.Functions, t.readFunction(r, res))
+	}
+	t.readMappings()
+	if r.exceeded != nil {
+		return nil, r.exceeded
+	}
+	return t, nil
+}
+
+// OfType returns the resources that have one of the types.
+func (t *Template) OfType(types ...string) []Resource {
+	var found []Resource
+	for _, res := range t.Resources {
+		if slices.Contains(types, res.Type) {
+			found = append(found, res)
+		}
+	}
+	return found
+}
+
+func (t *Template) readResources(r *resolver) {
+	for id, raw := range r.root.Get("Resources").All() {
+		typ := raw.Get("Type").text
+		switch typ {
+		case "":
+			t.Unread = append(t.Unread, &Error{raw.Pos, id + " is not read: it has no Type, or is a loop or a macro"})
+			continue
+		case "AWS::CloudFormation::Stack", "AWS::Serverless::Application":
+			t.Unread = append(t.Unread, &Error{raw.Pos, id + " is a nested stack, whose template is not read"})
+		}
+		if exists, err := r.exists(raw); err != nil {
+			t.Unread = append(t.Unread, fmt.Errorf("%w; so %s is taken to exist", err, id))
+		} else if !exists {
+			continue
+		}
+		props := raw.Get("Properties")
+		if typ == typeFunction {
+			props = merge(globalsFor(r.root.Get("Globals", "Function"), raw), props)
+		}
+		props = r.resolve(props)
+		props.Pos = raw.Pos // a missing property is reported at the resource's name
+		t.Resources = append(t.Resources, Resource{ID: id, Type: typ, Pos: raw.Pos, Properties: props, whole: raw})
+	}
+}
+
+// globalsFor leaves out of globals what the resource lists in IgnoreGlobals.
+func globalsFor(globals, res Value) Value {
+	ignored, _ := res.Get("IgnoreGlobals").Texts()
+	out := Value{kind: mapping}
+	for key, v := range globals.All() {
+		if !slices.Contains(ignored, key) && !slices.Contains(ignored, "*") {
+			out.keys, out.items = append(out.keys, key), append(out.items, v)
+		}
+	}
+	return out
+}
+
+// merge applies Globals as SAM does, before anything is resolved: maps are
+// merged, lists are joined, and otherwise the resource's own value wins.
+func merge(global, own Value) Value {
+	switch {
+	case !own.IsSet() && global.IsSet():
+		return global
+	case global.kind == list && own.kind == list:
+		own.items = slices.Concat(global.items, own.items)
+	case global.kind == mapping && own.kind == mapping && !isCall(global) && !isCall(own):
+		own.keys, own.items = slices.Clone(own.keys), slices.Clone(own.items)
+		for key, v := range global.All() {
+			if i := slices.Index(own.keys, key); i >= 0 {
+				own.items[i] = merge(v, own.items[i])
+			} else {
+				own.keys, own.items = append(own.keys, key), append(own.items, v)
+			}
+		}
+	}
+	return own
+}
+
+// first returns the first item that matches, or nil.
+func first[T any](items []*T, match func(*T) bool) *T {
+	if i := slices.IndexFunc(items, match); i >= 0 {
+		return items[i]
+	}
+	return nil
+}
