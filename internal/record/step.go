@@ -1,0 +1,135 @@
+package record
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/sqskit/sqskit/internal/text"
+)
+
+const (
+	maxSteps    = 100
+	maxStepName = 64
+	maxResults  = 256 << 10 // all of a job's results together, as JSON
+)
+
+// A StepStatus is where a step stands. A step with none has yet to finish.
+type StepStatus string
+
+// The statuses.
+const (
+	StepStarted     StepStatus = "started" // at most once, and its outcome is not known
+	StepDone        StepStatus = "done"
+	StepOwed        StepStatus = "owed" // done, and its compensation is due
+	StepCompensated StepStatus = "compensated"
+)
+
+// A Step is what is stored of one step.
+type Step struct {
+	Name   string     `json:"name"`
+	Status StepStatus `json:"status,omitempty"`
+	// Result is absent from a finished step only if it could not be stored.
+	Result      json.RawMessage `json:"result,omitempty"`
+	Compensable bool            `json:"compensable,omitempty"`
+	// Generation counts the times that the step's downstream key was retired.
+	Generation int      `json:"generation,omitempty"`
+	Failures   Failures `json:"failures,omitempty"` // if it has its own policy
+}
+
+// Finished reports whether the step took effect and has not been undone.
+func (s Step) Finished() bool { return s.Status == StepDone || s.Status == StepOwed }
+
+// Step returns what is stored of the named step, which may be nothing.
+func (r Record) Step(name string) Step {
+	if i := r.stepIndex(name); i >= 0 {
+		return r.Steps[i]
+	}
+	return Step{Name: name}
+}
+
+// HasEffects reports whether some step has taken effect, or may have.
+func (r Record) HasEffects() bool {
+	return slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Finished() || s.Status == StepStarted })
+}
+
+// HasCompensations reports whether the job's death would undo any step.
+func (r Record) HasCompensations() bool {
+	return slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Finished() && s.Compensable })
+}
+
+// Unsettled names an at-most-once step whose outcome is not known, or returns "".
+func (r Record) Unsettled() string {
+	if i := slices.IndexFunc(r.Steps, func(s Step) bool { return s.Status == StepStarted }); i >= 0 {
+		return r.Steps[i].Name
+	}
+	return ""
+}
+
+// Owed names the steps whose compensation is due, the last to finish first.
+func (r Record) Owed() []string {
+	var names []string
+	for _, s := range slices.Backward(r.Steps) {
+		if s.Status == StepOwed {
+			names = append(names, s.Name)
+		}
+	}
+	return names
+}
+
+// AddStep makes room for a step that is about to run. The changes below need it.
+func (r *Record) AddStep(name string, compensable bool) error {
+	switch {
+	case name == "" || len(name) > maxStepName || text.Line(name) != name:
+		return fmt.Errorf("a step's name must be 1 to %d printable bytes", maxStepName)
+	case r.stepIndex(name) < 0 && len(r.Steps) >= maxSteps:
+		return fmt.Errorf("a job can have at most %d steps", maxSteps)
+	}
+	r.step(name).Compensable = compensable
+	return nil
+}
+
+// StartStep notes that an at-most-once step may take effect from now on.
+func (r *Record) StartStep(name string) { r.step(name).Status = StepStarted }
+
+// UnstartStep notes that a step took no effect.
+func (r *Record) UnstartStep(name string) { r.step(name).Status = "" }
+
+// RetireStepKey gives the step a new downstream key, so that the provider does
+// not replay its answer to the old one.
+func (r *Record) RetireStepKey(name string) { r.step(name).Generation++ }
+
+// FinishStep stores a step's result. If that is too large, or nil, the step is
+// finished all the same, so that it never runs again.
+func (r *Record) FinishStep(name string, result json.RawMessage) (err error) {
+	s := r.Step(name)
+	r.Steps = slices.DeleteFunc(r.Steps, func(other Step) bool { return other.Name == name })
+	room := maxResults
+	for _, other := range r.Steps {
+		room -= len(other.Result)
+	}
+	if len(result) > room {
+		err = fmt.Errorf("its result has %d bytes, and only %d of a job's %d are left; return a reference instead", len(result), room, maxResults)
+		result = nil
+	}
+	s.Status, s.Result, s.Failures = StepDone, result, nil
+	r.Steps = append(r.Steps, s)
+	return err
+}
+
+// UndoStep notes that a step's effect is gone. A redrive runs it again, with a new key.
+func (r *Record) UndoStep(name string) {
+	s := r.step(name)
+	*s = Step{Name: name, Status: StepCompensated, Generation: s.Generation + 1}
+}
+
+func (r Record) stepIndex(name string) int {
+	return slices.IndexFunc(r.Steps, func(s Step) bool { return s.Name == name })
+}
+
+func (r *Record) step(name string) *Step {
+	if r.stepIndex(name) < 0 {
+		r.Steps = append(r.Steps, Step{Name: name})
+	}
+	return &r.Steps[r.stepIndex(name)]
+}
