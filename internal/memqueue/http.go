@@ -30,13 +30,26 @@ var operations = map[string]operation{
 	"DeleteQueue":                  serve((*Server).DeleteQueue),
 	"GetQueueAttributes":           serve((*Server).GetQueueAttributes),
 	"GetQueueUrl":                  serve((*Server).GetQueueUrl),
-	"ListDeadLetterSourceQueues":   serve((*Server).ListDeadLetterSourceQueues),
+	"ListDeadLetterSourceQueues":   serve(listSources),
 	"ListMessageMoveTasks":         serve((*Server).ListMessageMoveTasks),
 	"ReceiveMessage":               serve((*Server).ReceiveMessage),
 	"SendMessage":                  serve((*Server).SendMessage),
 	"SendMessageBatch":             serve((*Server).SendMessageBatch),
 	"SetQueueAttributes":           serve((*Server).SetQueueAttributes),
 	"StartMessageMoveTask":         serve((*Server).StartMessageMoveTask),
+}
+
+// sourceList has the one field whose name in the protocol is not the SDK's.
+type sourceList struct {
+	URLs []string `json:"queueUrls"`
+}
+
+func listSources(s *Server, ctx context.Context, in *sqs.ListDeadLetterSourceQueuesInput, _ ...func(*sqs.Options)) (*sourceList, error) { //nolint:revive // shaped as a method expression
+	out, err := s.ListDeadLetterSourceQueues(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	return &sourceList{out.QueueUrls}, nil
 }
 
 // queryCodes are the older codes that clients report in place of these errors' names.
