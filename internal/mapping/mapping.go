@@ -81,7 +81,7 @@ func (m Mapping) gather(ctx context.Context, wait time.Duration) ([]events.SQSMe
 		out, err := m.Client.ReceiveMessage(ctx, &sqs.ReceiveMessageInput{
 			QueueUrl:                    &m.QueueURL,
 			MaxNumberOfMessages:         int32(min(limit-len(records), perCall)),
-			WaitTimeSeconds:             int32((min(wait, MaxWait) + time.Second - 1) / time.Second),
+			WaitTimeSeconds:             int32(min(wait, MaxWait) / time.Second),
 			MessageSystemAttributeNames: []types.MessageSystemAttributeName{types.MessageSystemAttributeNameAll},
 			MessageAttributeNames:       []string{"All"},
 		})
@@ -95,7 +95,8 @@ func (m Mapping) gather(ctx context.Context, wait time.Duration) ([]events.SQSMe
 			records = append(records, Record(message, m.QueueARN))
 			size += len(aws.ToString(message.Body))
 		}
-		if wait = time.Until(closes); len(records) == 0 || len(records) >= limit || size >= maxPayload || wait <= 0 {
+		drained := len(out.Messages) == 0 && (len(records) == 0 || wait < time.Second) // SQS cannot wait less
+		if wait = time.Until(closes); drained || len(records) >= limit || size >= maxPayload || wait <= 0 {
 			return records, nil
 		}
 	}

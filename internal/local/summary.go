@@ -1,0 +1,120 @@
+package local
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+)
+
+// Summary is what became of a run's messages. Each is counted in one of
+// Succeeded, Skipped, Duplicates, Pending, Dead and Lost.
+type Summary struct {
+	Messages   int       `json:"messages"`
+	Succeeded  int       `json:"succeeded"`
+	Skipped    int       `json:"skipped"`
+	Duplicates int       `json:"duplicates"`
+	Pending    int       `json:"pending"` // still in the queue when the run was stopped
+	Retried    int       `json:"retried"` // ran more than once, whatever came of it
+	InDLQ      int       `json:"inDlq"`   // by the DLQ's own count
+	Dead       []Failure `json:"dead"`
+	Lost       []Failure `json:"lost"` // deleted, although the function logged a failure
+}
+
+// Failure is a message that did not succeed, and why.
+type Failure struct {
+	MessageID   string `json:"messageId"`
+	Key         string `json:"key,omitempty"`
+	Reason      string `json:"reason"`
+	Class       string `json:"class,omitempty"`
+	Step        string `json:"step,omitempty"`
+	Error       string `json:"error,omitempty"`
+	RepairQueue bool   `json:"repairQueue,omitempty"` // it is there, not in the DLQ
+}
+
+// A tally follows each message since the last summary.
+type tally struct {
+	mu       sync.Mutex
+	messages map[string]*history
+}
+
+type history struct {
+	last    Job
+	runs    int
+	deleted bool
+}
+
+func (t *tally) update(id string, change func(*history)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.messages == nil {
+		t.messages = map[string]*history{}
+	}
+	if t.messages[id] == nil {
+		t.messages[id] = &history{}
+	}
+	change(t.messages[id])
+}
+
+// expect counts a message even if it never reaches the function.
+func (t *tally) expect(id string) { t.update(id, func(*history) {}) }
+
+func (t *tally) settle(id string, deleted bool) {
+	t.update(id, func(h *history) { h.deleted = deleted })
+}
+
+func (t *tally) add(job Job) {
+	t.update(job.MessageID, func(h *history) {
+		if job.Attempt > 0 {
+			h.runs++
+		}
+		// When a batch fails as a whole, its successes come back as duplicates.
+		if h.last.Outcome == succeeded || h.last.Outcome == skipped {
+			return
+		}
+		job.Key, job.Error = cmp.Or(job.Key, h.last.Key), cmp.Or(job.Error, h.last.Error)
+		h.last = job
+	})
+}
+
+// summarise starts a new tally if the queue is empty: only then is every
+// message that was not deleted known to be dead.
+func (t *tally) summarise(empty bool) Summary {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s := Summary{Messages: len(t.messages), Dead: []Failure{}, Lost: []Failure{}}
+	for id, h := range t.messages {
+		job := h.last
+		f := Failure{id, job.Key, job.Reason, job.Class, job.Step, job.Error, job.RepairQueue}
+		died := job.Outcome == dead || job.Outcome == deadLetter
+		switch {
+		case h.deleted && job.Outcome == succeeded:
+			s.Succeeded++
+		case h.deleted && job.Outcome == skipped:
+			s.Skipped++
+		case h.deleted && job.Outcome == duplicate:
+			s.Duplicates++
+		case h.deleted && !job.RepairQueue:
+			f.Reason = cmp.Or(f.Reason, job.Outcome)
+			s.Lost = append(s.Lost, f)
+		case died:
+			s.Dead = append(s.Dead, f)
+		case empty:
+			f.Reason = "out_of_receives"
+			s.Dead = append(s.Dead, f)
+		default:
+			s.Pending++
+		}
+		if h.runs > 1 {
+			s.Retried++
+		}
+	}
+	for _, list := range [][]Failure{s.Dead, s.Lost} {
+		slices.SortFunc(list, func(a, b Failure) int {
+			return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.MessageID, b.MessageID))
+		})
+	}
+	if empty {
+		t.messages = nil
+	}
+	return s
+}
