@@ -2,6 +2,7 @@ package sam
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,10 +15,10 @@ import (
 // Limits on a template. The first is CloudFormation's own.
 const (
 	maxBytes  = 1 << 20
-	maxDepth  = 100     // of nesting, and of values that refer to values
-	maxValues = 500_000 // once aliases are expanded
-	maxKeys   = 5_000   // in one map
-	maxText   = 16 << 20
+	maxDepth  = 100      // of nesting, and of values that refer to values
+	maxValues = 500_000  // once aliases are expanded
+	maxKeys   = 5_000    // in one map
+	maxText   = 16 << 20 // once resolved
 )
 
 // parse reads YAML or JSON into a Value in which aliases are expanded and
@@ -26,8 +27,11 @@ func parse(file string, data []byte) (Value, error) {
 	if len(data) > maxBytes {
 		return Value{}, &Error{Pos{File: file}, "larger than 1 MiB, which is CloudFormation's limit"}
 	}
-	var root Value
 	p := parser{file: file}
+	if data = bytes.TrimPrefix(data, []byte("\ufeff")); json.Valid(data) {
+		return p.value(readJSON(data), 0)
+	}
+	var root Value
 	for dec := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var doc yaml.Node
 		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {

@@ -12,6 +12,8 @@ type Permissions struct {
 	Pos        Pos
 	Statements []Statement
 	Unread     []error // policies whose content is unknown
+
+	anyAccount bool // the template was read for no particular account or region
 }
 
 // Statement is a statement of an IAM policy.
@@ -28,11 +30,11 @@ type Statement struct {
 
 // Allows reports whether the action is allowed on the resource. It returns an
 // error if the answer depends on something unread, or on a Condition. A Deny
-// counts only where it certainly applies, and a conditional Allow does not.
+// counts only where it certainly applies. An empty arn is an unknown resource.
 func (p Permissions) Allows(action, arn string) (bool, error) {
 	allowed, doubt := false, cmp.Or(p.Unread...)
 	for _, s := range p.Statements {
-		switch applies, err := s.applies(action, arn); {
+		switch applies, err := p.applies(s, action, arn); {
 		case applies && s.Deny:
 			return false, nil
 		case applies:
@@ -47,14 +49,17 @@ func (p Permissions) Allows(action, arn string) (bool, error) {
 	return false, doubt
 }
 
-func (s Statement) applies(action, arn string) (bool, error) {
+func (p Permissions) applies(s Statement, action, arn string) (bool, error) {
 	named := slices.ContainsFunc(s.Actions, func(a string) bool { return match(strings.ToLower(a), strings.ToLower(action)) })
 	if named == s.NotAction {
 		return false, nil
 	}
-	named = slices.ContainsFunc(s.Resources, func(r Field[string]) bool { return r.Err == nil && match(r.Value, arn) })
+	named = slices.ContainsFunc(s.Resources, func(r Field[string]) bool { return r.Err == nil && match(p.widen(r.Value), arn) })
 	if i := slices.IndexFunc(s.Resources, func(r Field[string]) bool { return r.Err != nil }); i >= 0 && !named {
 		return false, s.Resources[i].Err
+	}
+	if arn == "" && !named {
+		return false, &Error{s.Pos, "whether the statement names the right resource is unknown"}
 	}
 	if named == s.NotResource {
 		return false, nil
@@ -63,6 +68,14 @@ func (s Statement) applies(action, arn string) (bool, error) {
 		return false, &Error{s.Pos, "the statement has a Condition, which is not evaluated"}
 	}
 	return true, nil
+}
+
+// widen makes a pattern that spells out its account and region fit the stand-ins for them.
+func (p Permissions) widen(pattern string) string {
+	if parts := strings.SplitN(pattern, ":", 6); p.anyAccount && len(parts) == 6 {
+		return "arn:*:" + parts[2] + ":*:*:" + parts[5]
+	}
+	return pattern
 }
 
 // match reports whether s fits an IAM pattern, in which * and ? are wildcards.
@@ -86,14 +99,12 @@ func match(pattern, s string) bool {
 	return strings.Trim(pattern[p:], "*") == ""
 }
 
-// AddPolicy adds the statements of a policy document in JSON.
-func (p *Permissions) AddPolicy(pos Pos, policy string) { p.addDocument(textAt(pos, policy)) }
-
 func (p *Permissions) addDocument(doc Value) {
 	for _, v := range document(doc).Get("Statement").List() {
 		s := Statement{Pos: v.Pos, NotAction: v.Get("NotAction").IsSet(), NotResource: v.Get("NotResource").IsSet()}
 		s.Conditional = v.Get("Condition").IsSet()
-		actions, err := Value{kind: list, items: slices.Concat(v.Get("Action").List(), v.Get("NotAction").List())}.Texts()
+		named := Value{kind: list, items: slices.Concat(v.Get("Action").List(), v.Get("NotAction").List())}
+		actions, err := named.Texts()
 		effect := textField(v.Get("Effect"), "")
 		if err = cmp.Or(effect.Err, err); err != nil {
 			p.Unread = append(p.Unread, err)

@@ -27,14 +27,13 @@ func (r *resolver) resolve(v Value) Value {
 	case r.depth > 2*maxDepth:
 		return errorAt(v.Pos, "refers to itself, or through too many other values")
 	case !r.spend(v.Pos, len(v.text)):
-		return Value{Pos: v.Pos, kind: broken, err: r.exceeded}
+		return unresolved(r.exceeded)
 	case strings.Contains(v.text, "{{resolve:"):
 		return errorAt(v.Pos, "a dynamic reference is looked up in AWS at deployment")
 	case slices.Contains(v.keys, "Fn::Transform"):
 		return errorAt(v.Pos, "Fn::Transform runs a macro in AWS at deployment")
 	case isCall(v):
-		arg := v.items[0]
-		out := r.call(v.keys[0], arg)
+		out := r.call(v.keys[0], v.items[0])
 		out.Pos = v.Pos
 		return out
 	case v.kind != list && v.kind != mapping:
@@ -80,7 +79,7 @@ func (r *resolver) call(name string, arg Value) Value {
 	case name == "Ref" || name == "Fn::GetAtt":
 		parts, err := r.resolve(arg).Texts()
 		if err != nil {
-			return Value{kind: broken, err: err}
+			return unresolved(err)
 		}
 		return r.reference(arg.Pos, strings.Join(parts, "."))
 	case name == "Fn::Sub" && len(args) == 1:
@@ -90,7 +89,7 @@ func (r *resolver) call(name string, arg Value) Value {
 	case name == "Fn::If" && len(args) == 3:
 		holds, err := boolField(r.condition(args[0]), false).Get()
 		if err != nil {
-			return Value{kind: broken, err: err}
+			return unresolved(err)
 		}
 		if holds {
 			return r.resolve(args[1])
@@ -107,7 +106,7 @@ func (r *resolver) call(name string, arg Value) Value {
 	case name == "Fn::ToJsonString":
 		s, err := r.resolve(arg).JSON()
 		if err != nil {
-			return Value{kind: broken, err: err}
+			return unresolved(err)
 		}
 		return r.resolve(textAt(arg.Pos, s))
 	case name == "Fn::ImportValue":
@@ -143,11 +142,13 @@ func (r *resolver) sub(format, vars Value) Value {
 		if !v.IsSet() {
 			v = r.reference(format.Pos, name)
 		}
-		s, err := v.Text()
-		if err != nil || !r.spend(format.Pos, len(s)) {
-			return v.failed("less text")
+		if v.Pos = format.Pos; v.kind != scalar && v.kind != absent {
+			return v.failed("text")
 		}
-		b.WriteString(s)
+		if !r.spend(format.Pos, len(v.text)) {
+			return unresolved(r.exceeded)
+		}
+		b.WriteString(v.text)
 	}
 	return r.resolve(textAt(format.Pos, b.String()))
 }
@@ -155,7 +156,7 @@ func (r *resolver) sub(format, vars Value) Value {
 func (r *resolver) findInMap(pos Pos, args []Value) Value {
 	path, err := r.resolve(Value{kind: list, items: args[:3]}).Texts()
 	if err != nil {
-		return Value{kind: broken, err: err}
+		return unresolved(err)
 	}
 	if v := r.root.Get("Mappings").Get(path...); v.IsSet() {
 		return r.resolve(v)
@@ -172,10 +173,10 @@ func (r *resolver) join(sep, items Value) Value {
 	}
 	parts, err := items.Texts()
 	if err != nil {
-		return Value{kind: broken, err: err}
+		return unresolved(err)
 	}
 	if !r.spend(sep.Pos, len(sep.text)*len(parts)) {
-		return Value{kind: broken, err: r.exceeded}
+		return unresolved(r.exceeded)
 	}
 	return r.resolve(textAt(sep.Pos, strings.Join(parts, sep.text)))
 }
@@ -238,7 +239,7 @@ func (r *resolver) truth(v Value) Value {
 		out := result(name != "Fn::Or")
 		for _, arg := range args {
 			if b, err := boolField(r.truth(arg), false).Get(); err != nil {
-				out = Value{Pos: v.Pos, kind: broken, err: err}
+				out = unresolved(err)
 			} else if b == decisive {
 				return result(name == "Fn::Or")
 			}

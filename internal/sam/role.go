@@ -60,7 +60,7 @@ type roleReader struct {
 }
 
 func (t *Template) readPermissions(r *resolver, res Resource, f *Function) Permissions {
-	p := roleReader{t: t, r: r}
+	p := roleReader{Permissions{anyAccount: r.opts.Account == standInAccount}, t, r}
 	roleName := r.name(res.ID+"Role", typeRole)
 	if role := res.Properties.Get("Role"); role.IsSet() {
 		roleName = p.addRole(role) // SAM then ignores Policies

@@ -17,6 +17,8 @@ import (
 	"strings"
 )
 
+const standInAccount = "000000000000"
+
 // Options supply what a deployment would. The zero value works.
 type Options struct {
 	Parameters map[string]string // override the template's defaults
@@ -94,7 +96,7 @@ func Parse(file string, data []byte, opts Options) (*Template, error) {
 		}
 	}
 	opts.Region = cmp.Or(opts.Region, "us-east-1")
-	opts.Account = cmp.Or(opts.Account, "000000000000")
+	opts.Account = cmp.Or(opts.Account, standInAccount)
 	opts.Stack = cmp.Or(opts.Stack, "local")
 
 	r := &resolver{opts: opts, root: root, memo: map[string]Value{}}

@@ -59,6 +59,8 @@ func errorAt(pos Pos, cause string) Value {
 	return Value{Pos: pos, kind: broken, err: &Error{pos, cause}}
 }
 
+func unresolved(err error) Value { return Value{kind: broken, err: err} }
+
 // failed returns v's own error, or else one that says what was expected of it.
 func (v Value) failed(want string) Value {
 	if v.kind == broken {
