@@ -93,9 +93,7 @@ func (e *Entry[D]) Save(ctx context.Context, value D) error {
 		case held.Token == item.Token: // also when the SDK's retry met its own first try
 			e.Value, e.seen = value, held.Token
 			return nil
-		case held.Token == e.seen:
-			return ErrOvertaken // refused, yet it reads as unchanged: it came and went
-		case strings.HasPrefix(held.Token, e.owner): // an earlier write landed after all
+		case held.Token != e.seen && strings.HasPrefix(held.Token, e.owner): // an earlier write landed after all
 			e.seen = held.Token
 		default:
 			if err := e.adopt(held); err != nil {
