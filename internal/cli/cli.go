@@ -23,6 +23,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		SilenceErrors: true,
 	}
 	root.AddCommand(checkCommand(), planCommand())
+	root.AddCommand(newRunCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

@@ -65,7 +65,7 @@ func (s *Stack) Drain(ctx context.Context) (Summary, error) {
 		}
 		if left > 0 && time.Since(reported) >= progressEvery {
 			reported = time.Now()
-			s.emit(Event{Note: count(left, "message") + " left in the queue"})
+			s.Note(count(left, "message") + " left in the queue")
 		}
 		// Some servers count a message nowhere for the moment in which it is received.
 		return quiet == 2, cmp.Or(context.Cause(s.alive), err)

@@ -42,6 +42,9 @@ const (
 	failed     = "failed"
 )
 
+// Note passes a remark to [Config.OnEvent].
+func (s *Stack) Note(note string) { s.emit(Event{Note: note}) }
+
 func (s *Stack) emit(e Event) {
 	if s.cfg.OnEvent != nil {
 		s.emitting.Lock()

@@ -94,7 +94,7 @@ func (s *Stack) createTable(ctx context.Context, t *sam.Table) error {
 				Projection: &ddbtypes.Projection{ProjectionType: ddbtypes.ProjectionTypeAll},
 			})
 		} else if t.Name != s.Table { // the embedded server keeps stale index entries
-			s.emit(Event{Note: fmt.Sprintf("%s: the embedded DynamoDB leaves out the index %s", t.Pos, index.Name)})
+			s.Note(fmt.Sprintf("%s: the embedded DynamoDB leaves out the index %s", t.Pos, index.Name))
 		}
 	}
 	out, err := s.DynamoDB.CreateTable(ctx, in)

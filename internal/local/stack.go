@@ -128,7 +128,7 @@ func (s *Stack) start(ctx context.Context) error {
 		return err
 	}
 	for _, note := range s.plan.notes {
-		s.emit(Event{Note: note})
+		s.Note(note)
 	}
 	if err := s.createResources(ctx); err != nil {
 		return err
@@ -166,7 +166,7 @@ func (s *Stack) build(ctx context.Context, program *Program) (err error) {
 		return err
 	}
 	s.onClose(func(context.Context) error { return os.RemoveAll(out) })
-	s.emit(Event{Note: "building " + program.Dir})
+	s.Note("building " + program.Dir)
 	binary, err := Build(ctx, program.Dir, out)
 	program.Command = []string{binary}
 	return err

@@ -93,7 +93,7 @@ func (w *worker) run(ctx context.Context) error {
 		w.busy.Add(-invoked)
 		invoked = 0
 		if err != nil {
-			w.emit(Event{Note: err.Error()})
+			w.Note(err.Error())
 			select {
 			case <-time.After(time.Second):
 			case <-ctx.Done():
