@@ -69,6 +69,7 @@ func TestRules(t *testing.T) {
 			"t:16 error dlq-retention", "less than 6d 18h 5m of retries and 3d to respond",
 		},
 		{"retries outlast retention", []string{"345600", "600"}, "t:10 error retention", "retries can take 45m 30s"},
+		{"no time left to reach the DLQ", []string{"345600", "3600"}, "t:10 error retention", "MessageRetentionPeriod: 345600"},
 
 		{"visibility ends during work", []string{"Timeout: 180", "Timeout: 30", "  Timeout: 30", "  Timeout: 45"}, "t:9 error visibility", "VisibilityTimeout: 270"},
 		{"visibility ends during the window", []string{batch, "MaximumBatchingWindowInSeconds: 160"}, "t:9 error visibility", "VisibilityTimeout: 340"},

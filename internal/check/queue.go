@@ -113,15 +113,15 @@ func (c *checker) checkReceives(q *sam.Queue, e *sam.Event, p plan.Plan) {
 }
 
 func (c *checker) checkRetention(q *sam.Queue, p plan.Plan) {
-	if !c.known("the retention of "+q.ID, q.Pos, q.Retention.Err) || q.Retention.Value > p.Horizon {
+	if !c.known("the retention of "+q.ID, q.Pos, q.Retention.Err) || p.EndsWithin(q.Retention.Value) {
 		return
 	}
 	fix := fmt.Sprintf("Set MessageRetentionPeriod: %d.", plan.Seconds(p.Retention))
-	if p.Horizon >= p.Retention {
+	if !p.EndsWithin(p.Retention) {
 		fix = "Use fewer attempts or shorter waits: SQS keeps a message for 14d at most, its time in the DLQ included."
 	}
 	c.report(retention, Error, q.Retention.Pos,
-		fmt.Sprintf("%s keeps messages for %s, and retries can take %s", q.ID, plan.Format(q.Retention.Value), plan.Format(p.Horizon)),
+		fmt.Sprintf("%s keeps messages for %s, and retries can take %s before a job sets out for the DLQ", q.ID, plan.Format(q.Retention.Value), plan.Format(p.Horizon)),
 		"Jobs die before their attempts are used, and SQS deletes a message that is still waiting when its retention ends.", fix)
 }
 

@@ -29,7 +29,7 @@ func TestCheckCommand(t *testing.T) {
 		{"", 0, "Checked Ship, assuming 10 attempts (the default) and the default backoff.\nNo findings.\n"},
 		{"--attempts 40", 1, "sound.yaml:11: error: Orders has maxReceiveCount 30"},
 		{"--attempts 40 --ignore receives,ttl", 0, "40 attempts (--attempts)"},
-		{"--ignore recieves", 1, `no rule "recieves"`},
+		{"--ignore nonsense", 1, `no rule "nonsense"`},
 		{"--backoff 30", 1, `--backoff="30": want a form like 30s`},
 		{"--parameter Unknown", 1, "want NAME=VALUE"},
 		{"--parameter Typo=1", 1, `no parameter "Typo"`},

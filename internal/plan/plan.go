@@ -83,12 +83,18 @@ type Plan struct {
 // Attempts returns the most times that the job runs.
 func (p Plan) Attempts() int { return len(p.Retries) + 1 }
 
+// EndsWithin reports whether a queue's retention leaves the job all its attempts.
+// The handler keeps the end of it, a quarter or at most an hour, to reach the DLQ.
+func (p Plan) EndsWithin(retention time.Duration) bool {
+	return p.Horizon <= retention-min(retention/4, time.Hour)
+}
+
 // Fits returns an error if no SQS queue can give the policy what it needs.
 func (p Plan) Fits() error {
 	switch {
 	case p.LeastReceives > MostReceives:
 		return fmt.Errorf("the policy needs %d receives, and SQS allows %d", p.LeastReceives, MostReceives)
-	case p.Horizon >= p.Retention || p.DLQRetention > MostRetention:
+	case !p.EndsWithin(p.Retention) || p.DLQRetention > MostRetention:
 		return fmt.Errorf("the policy can take %s, which leaves too little of the %s that SQS keeps a message", Format(p.Horizon), Format(MostRetention))
 	}
 	return nil

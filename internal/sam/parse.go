@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,8 +17,8 @@ import (
 const (
 	maxBytes  = 1 << 20
 	maxDepth  = 100      // of nesting, and of values that refer to values
-	maxValues = 500_000  // once aliases are expanded
-	maxKeys   = 5_000    // in one map
+	maxValues = 200_000  // once aliases are expanded
+	maxKeys   = 1_000    // in one map
 	maxText   = 16 << 20 // once resolved
 )
 
@@ -37,7 +38,7 @@ func parse(file string, data []byte) (Value, error) {
 		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
 			return root, nil
 		} else if err != nil {
-			return Value{}, &Error{Pos{File: file}, "not valid YAML or JSON: " + strings.TrimPrefix(err.Error(), "yaml: ")}
+			return Value{}, syntaxError(file, data, err)
 		}
 		v, err := p.value(doc.Content[0], 0)
 		switch {
@@ -49,6 +50,17 @@ func parse(file string, data []byte) (Value, error) {
 			root = v
 		}
 	}
+}
+
+var unseenSpace = regexp.MustCompile(`(?m)^ *\t|\x{a0}`)
+
+// syntaxError adds to the parser's complaint a likely cause that an editor does not show.
+func syntaxError(file string, data []byte, err error) error {
+	cause := "not valid YAML or JSON: " + strings.TrimPrefix(err.Error(), "yaml: ")
+	if at := unseenSpace.FindIndex(data); at != nil && !bytes.HasPrefix(data, []byte("{")) {
+		cause += fmt.Sprintf("; line %d has a tab or a no-break space, and YAML needs plain spaces", 1+bytes.Count(data[:at[0]], []byte("\n")))
+	}
+	return &Error{Pos{File: file}, cause}
 }
 
 type parser struct {

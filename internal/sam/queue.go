@@ -2,6 +2,7 @@ package sam
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
@@ -98,11 +99,12 @@ func document(v Value) Value {
 	if v.kind != scalar {
 		return v
 	}
-	doc, err := parse(v.Pos.File, []byte(v.text))
-	if err != nil {
-		return v.failed("a JSON document")
+	if data := []byte(v.text); json.Valid(data) {
+		if doc, err := parse(v.Pos.File, data); err == nil {
+			return placed(doc, v.Pos)
+		}
 	}
-	return placed(doc, v.Pos)
+	return v.failed("a JSON document")
 }
 
 // placed puts v and all its parts at pos.

@@ -22,7 +22,6 @@ type resolver struct {
 func (r *resolver) resolve(v Value) Value {
 	r.depth++
 	defer func() { r.depth-- }()
-	r.values++
 	switch {
 	case r.depth > 2*maxDepth:
 		return errorAt(v.Pos, "refers to itself, or through too many other values")
@@ -52,8 +51,9 @@ func (r *resolver) resolve(v Value) Value {
 	return out
 }
 
-// spend counts n bytes of text and reports whether the limits still hold.
+// spend counts a value with n bytes of text, and reports whether the limits still hold.
 func (r *resolver) spend(pos Pos, n int) bool {
+	r.values++
 	if r.text += n; r.exceeded == nil && (r.text > maxText || r.values > maxValues) {
 		r.exceeded = &Error{pos, fmt.Sprintf("resolves to more than %d values or %d MiB of text", maxValues, maxText>>20)}
 	}
@@ -120,6 +120,9 @@ func (r *resolver) call(name string, arg Value) Value {
 func (r *resolver) sub(format, vars Value) Value {
 	if format.kind != scalar {
 		return format.failed("text for Fn::Sub")
+	}
+	if !r.spend(format.Pos, len(format.text)) {
+		return unresolved(r.exceeded)
 	}
 	var b strings.Builder
 	for rest := format.text; rest != ""; {

@@ -107,14 +107,17 @@ func TestRefused(t *testing.T) {
 	for range 20 {
 		doubling = `!Sub ["${a}${a}${a}${a}", {a: ` + doubling + `}]`
 	}
+	repeated := `f: &f "` + strings.Repeat("${!}", 100_000) + "\"\nOutputs: [" + strings.Repeat("{Fn::Sub: *f},", 10_000) + "]"
 	const resources = "Resources: {Q: {Type: AWS::SQS::Queue}}\n"
 	for src, want := range map[string]string{
 		"":                                 "t: not a template",
+		"a:\n  b: 1\n\tc: 2":               "line 3 has a tab",
 		"a: [":                             "not valid YAML or JSON: line 1",
 		resources + resources:              `t:2: "Resources" is already set on line 1`,
 		resources + "---\n" + resources:    "t:3: a second YAML document",
 		strings.Repeat("#", maxBytes+1):    "larger than 1 MiB",
 		aliases:                            "once aliases are expanded",
+		resources + repeated:               "16 MiB of text",
 		"a: &a [*a]":                       "an alias contains itself",
 		resources + "Outputs: " + doubling: "16 MiB of text",
 		strings.Repeat("[", 200) + strings.Repeat("]", 200):                                                                "nested more than 100 deep",

@@ -2,7 +2,7 @@
 // functions, queues and tables.
 //
 // Loading fails only if the file is not a template or passes a limit: 1 MiB,
-// 100 levels, 5,000 keys in a map, and 500,000 values or 16 MiB of text once
+// 100 levels, 1,000 keys in a map, and 200,000 values or 16 MiB of text once
 // expanded. Whatever cannot be resolved is an error on that Field or Value
 // alone, so that a caller fails only on what it needs.
 package sam

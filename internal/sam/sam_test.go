@@ -89,6 +89,36 @@ func TestTables(t *testing.T) {
 	}
 }
 
+func TestEventSources(t *testing.T) {
+	tpl, err := Parse("t", []byte(`
+Globals: {Function: {Timeout: 9}}
+Resources:
+  F:
+    Type: AWS::Serverless::Function
+    IgnoreGlobals: [Timeout]
+    Properties:
+      Events:
+        Web: {Type: Api}
+        News: {Type: SNS, Properties: {SqsSubscription: true}}
+        ByURL: {Type: SQS, Properties: {Queue: !Ref Q}}
+  Q: {Type: AWS::SQS::Queue, Properties: {RedrivePolicy: '{"deadLetterTargetArn": "arn:x", "maxReceiveCount": "7"}'}}
+  Stream: {Type: AWS::Lambda::EventSourceMapping, Properties: {FunctionName: !Ref F, EventSourceArn: !ImportValue s, StartingPosition: LATEST}}
+  Orphan: {Type: AWS::Lambda::EventSourceMapping, Properties: {FunctionName: other, EventSourceArn: !GetAtt Q.Arn}}
+`), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	f := tpl.Functions[0]
+	want(t, "timeout", f.Timeout, 3*time.Second)
+	want(t, "receives", tpl.Queue("Q").MaxReceiveCount, 7)
+	if len(f.Events) != 2 || f.Events[0].Queue != tpl.Queue("FNewsQueue") || f.Events[0].Queue == nil || f.Events[1].QueueARN.Err == nil {
+		t.Errorf("events: %+v", f.Events)
+	}
+	if len(tpl.Unread) != 1 || tpl.Unread[0].Error() != "t:14: function other is not in this template; so Orphan is not read" {
+		t.Errorf("unread: %v", tpl.Unread)
+	}
+}
+
 func TestFunctionLookup(t *testing.T) {
 	tpl := load(t, Options{})
 	for _, name := range []string{"ShipOrdersFunction", "shiporders", "ship-orders", "ship", "./testdata/functions/ship/"} {
