@@ -39,8 +39,8 @@ Without FILE, it reads what is piped in, or else the function's messages.jsonl.`
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.template, "template", "", "SAM template (default template.yaml)")
-	flags.StringArrayVar(&f.parameters, "parameter", nil, "set a template parameter, as `KEY=VALUE` (repeatable)")
-	flags.StringArrayVar(&f.env, "env", nil, "set a variable in the function's environment, as `KEY=VALUE` (repeatable)")
+	flags.StringArrayVar(&f.parameters, "parameter", nil, "set a template parameter, as `NAME=VALUE` (repeatable)")
+	flags.StringArrayVar(&f.env, "env", nil, "set a variable in the function's environment, as `NAME=VALUE` (repeatable)")
 	flags.StringVar(&f.groupBy, "group-by", "", "take each message's FIFO group from this `FIELD` of its body, such as customer.id")
 	flags.BoolVar(&f.realTime, "real-time", false, fmt.Sprintf("wait as long as AWS would, not %d times less", local.DefaultSpeedup))
 	flags.StringVar(&f.endpoint, "endpoint-url", "", "use this server, such as LocalStack, for every AWS service (default $AWS_ENDPOINT_URL)")
@@ -112,14 +112,14 @@ func (f *runFlags) config(cmd *cobra.Command, function string) (cfg local.Config
 	return cfg, cmp.Or(envErr, parameterErr, err)
 }
 
-// keyValues reads a repeated KEY=VALUE flag. Unlike pflag's own, it leaves
+// keyValues reads a repeated NAME=VALUE flag. Unlike pflag's own, it leaves
 // commas and quotes in a value alone.
 func keyValues(flag string, pairs []string) (map[string]string, error) {
 	values := map[string]string{}
 	for _, pair := range pairs {
 		key, value, ok := strings.Cut(pair, "=")
 		if !ok || key == "" {
-			return nil, fmt.Errorf("--%s %s: write it as KEY=VALUE", flag, pair)
+			return nil, fmt.Errorf("--%s %s: write it as NAME=VALUE", flag, pair)
 		}
 		values[key] = value
 	}

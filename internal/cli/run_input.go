@@ -16,7 +16,9 @@ import (
 
 // readMessages reads run's input, which has at least one message: the file if
 // there is one, else what is piped in, else the function's sample.
-func readMessages(cmd *cobra.Command, cfg local.Config, file []string, groupBy string) (name string, messages []msgfile.Message, err error) {
+func readMessages(cmd *cobra.Command, cfg local.Config, file []string, groupBy string) (string, []msgfile.Message, error) {
+	var name string
+	var err error
 	in := cmd.InOrStdin()
 	switch {
 	case len(file) > 0:

@@ -38,7 +38,7 @@ func TestRunRefusesBeforeItStarts(t *testing.T) {
 		{"\n", "plain -", "standard input has no messages"},
 		{"", "plain nowhere.jsonl", "nowhere.jsonl"},
 		{"{}", "plain --group-by id", `no field "id"`},
-		{"{}", "plain --env TOKEN", "KEY=VALUE"},
+		{"{}", "plain --env TOKEN", "NAME=VALUE"},
 		{"{}", "plain --endpoint-url localhost:4566", "is not a URL"},
 		{"{}", "unresolved", "template.yaml:38"},
 	} {
