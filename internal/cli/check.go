@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,7 +46,7 @@ SQSKIT_* variables, then --attempts and --backoff, then the default policy.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.function, "function", "", "check this deployed function (a name, NAME:ALIAS or ARN) instead of a template")
-	flags.StringArrayVar(&f.parameters, "parameter", nil, "a template parameter, as `NAME=VALUE`; repeatable")
+	flags.StringArrayVar(&f.parameters, "parameter", nil, "set a template parameter, as `NAME=VALUE` (repeatable)")
 	flags.StringSliceVar(&f.ignore, "ignore", nil, "leave out the findings of these `rules`")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 	f.policy.register(flags)
@@ -97,13 +96,9 @@ func (f *checkFlags) run(ctx context.Context, out io.Writer, args []string) erro
 }
 
 func (f *checkFlags) template(args []string, policy retry.Policy) (check.Report, error) {
-	opts := sam.Options{Region: f.aws.region, Parameters: map[string]string{}}
-	for _, pair := range f.parameters {
-		name, value, ok := strings.Cut(pair, "=")
-		if !ok {
-			return check.Report{}, fmt.Errorf("--parameter %q: want NAME=VALUE", pair)
-		}
-		opts.Parameters[name] = value
+	parameters, err := keyValues("parameter", f.parameters)
+	if err != nil {
+		return check.Report{}, err
 	}
 	file, err := sam.Find()
 	if len(args) == 1 {
@@ -111,7 +106,7 @@ func (f *checkFlags) template(args []string, policy retry.Policy) (check.Report,
 	} else if err != nil {
 		return check.Report{}, fmt.Errorf("%w; name a template, or a deployed function with --function", err)
 	}
-	t, err := sam.Load(file, opts)
+	t, err := sam.Load(file, sam.Options{Region: f.aws.region, Parameters: parameters})
 	if err != nil {
 		return check.Report{}, err
 	}

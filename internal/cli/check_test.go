@@ -31,7 +31,7 @@ func TestCheckCommand(t *testing.T) {
 		{"--attempts 40 --ignore receives,ttl", 0, "40 attempts (--attempts)"},
 		{"--ignore nonsense", 1, `no rule "nonsense"`},
 		{"--backoff 30", 1, `--backoff="30": want a form like 30s`},
-		{"--parameter Unknown", 1, "want NAME=VALUE"},
+		{"--parameter Unknown", 1, "NAME=VALUE"},
 		{"--parameter Typo=1", 1, `no parameter "Typo"`},
 		{"--function ship", 1, "takes no template"},
 	} {

@@ -22,7 +22,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(checkCommand(), planCommand())
+	root.AddCommand(initCommand(), checkCommand(), planCommand())
 	root.AddCommand(newRunCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
