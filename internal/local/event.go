@@ -2,10 +2,7 @@ package local
 
 import (
 	"encoding/json"
-	"strconv"
 	"time"
-
-	"github.com/aws/aws-lambda-go/events"
 )
 
 // Event is something that happened in a run. One of its fields is set.
@@ -42,6 +39,8 @@ const (
 	failed     = "failed"
 )
 
+func (job Job) died() bool { return job.Outcome == dead || job.Outcome == deadLetter }
+
 // Note passes a remark to [Config.OnEvent].
 func (s *Stack) Note(note string) { s.emit(Event{Note: note}) }
 
@@ -65,16 +64,4 @@ func parseLine(line string) (Event, bool) {
 		return Event{Job: &fields.Job}, true
 	}
 	return Event{Log: line}, fields.Metrics == nil
-}
-
-func inferJob(r events.SQSMessage, kept bool, batchErr error) Job {
-	job := Job{Time: time.Now(), MessageID: r.MessageId, Outcome: succeeded}
-	job.Attempt, _ = strconv.Atoi(r.Attributes["ApproximateReceiveCount"])
-	if kept {
-		job.Outcome, job.Error = failed, "reported in batchItemFailures"
-	}
-	if batchErr != nil {
-		job.Error = batchErr.Error()
-	}
-	return job
 }

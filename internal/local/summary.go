@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"time"
 )
 
 // Summary is what became of a run's messages. Each is counted in one of
@@ -62,13 +63,27 @@ func (t *tally) settle(id string, deleted bool) {
 	t.update(id, func(h *history) { h.deleted = deleted })
 }
 
+// infer describes a delivery that has no log line.
+func (t *tally) infer(id string, kept bool, batchErr error) Job {
+	job := Job{Time: time.Now(), MessageID: id, Outcome: succeeded}
+	t.update(id, func(h *history) { job.Key, job.Attempt = h.last.Key, h.runs+1 })
+	if kept {
+		job.Outcome, job.Error = failed, "reported in batchItemFailures"
+	}
+	if batchErr != nil {
+		job.Error = batchErr.Error()
+	}
+	return job
+}
+
 func (t *tally) add(job Job) {
 	t.update(job.MessageID, func(h *history) {
 		if job.Attempt > 0 {
 			h.runs++
 		}
-		// When a batch fails as a whole, its successes come back as duplicates.
-		if h.last.Outcome == succeeded || h.last.Outcome == skipped {
+		// When a batch fails as a whole, its successes come back as duplicates,
+		// and its dead are no less dead.
+		if h.last.Outcome == succeeded || h.last.Outcome == skipped || h.last.died() && job.Outcome == failed {
 			return
 		}
 		job.Key, job.Error = cmp.Or(job.Key, h.last.Key), cmp.Or(job.Error, h.last.Error)
@@ -85,7 +100,6 @@ func (t *tally) summarise(empty bool) Summary {
 	for id, h := range t.messages {
 		job := h.last
 		f := Failure{id, job.Key, job.Reason, job.Class, job.Step, job.Error, job.RepairQueue}
-		died := job.Outcome == dead || job.Outcome == deadLetter
 		switch {
 		case h.deleted && job.Outcome == succeeded:
 			s.Succeeded++
@@ -96,7 +110,7 @@ func (t *tally) summarise(empty bool) Summary {
 		case h.deleted && !job.RepairQueue:
 			f.Reason = cmp.Or(f.Reason, job.Outcome)
 			s.Lost = append(s.Lost, f)
-		case died:
+		case job.died():
 			s.Dead = append(s.Dead, f)
 		case empty:
 			f.Reason = "out_of_receives"

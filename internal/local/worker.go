@@ -140,7 +140,7 @@ func (w *worker) settle(ctx context.Context, done []mapping.Invocation) {
 		for _, r := range inv.Records {
 			failed := inv.Failed[r.MessageId]
 			if !logged[r.MessageId] {
-				job := inferJob(r, failed, inv.Err)
+				job := w.tally.infer(r.MessageId, failed, inv.Err)
 				w.tally.add(job)
 				w.emit(Event{Job: &job})
 			}
