@@ -1,0 +1,62 @@
+// Labels buys one shipping label for each order, through a carrier's HTTP API.
+package main
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"regexp"
+	"time"
+
+	"github.com/sqskit/sqskit/functions/internal/api"
+	"github.com/sqskit/sqskit/handler"
+	"github.com/sqskit/sqskit/retry"
+)
+
+type order struct {
+	Number     string `json:"order"`
+	Street     string `json:"street"`
+	City       string `json:"city"`
+	PostalCode string `json:"postalCode"`
+}
+
+var orderNumber = regexp.MustCompile(`^[\w.-]{1,64}$`)
+
+// Validate keeps out an order number that could not go in a header.
+func (o order) Validate() error {
+	if !orderNumber.MatchString(o.Number) {
+		return errors.New("order must be 1 to 64 letters, digits, dots, dashes or underscores")
+	}
+	return nil
+}
+
+var config = handler.Config[order]{
+	Name: "labels",
+	Key:  func(o order) string { return o.Number },
+	Retry: retry.Policy{
+		MaxAttempts: 8,
+		Backoff:     retry.Exponential{Initial: 15 * time.Second, Max: 10 * time.Minute},
+	},
+	Timeout: 10 * time.Second,
+	Breaker: &handler.Breaker{},
+}
+
+type shipper struct{ carrier api.Client }
+
+// ship sends the order number as the carrier's idempotency key, so that even a
+// crash between the call and its record buys no second label. The carrier
+// answers an invalid postal code with 422, which is a permanent failure.
+func (s shipper) ship(ctx context.Context, o order) error {
+	resp, err := s.carrier.Open(ctx, api.Request{Method: http.MethodPost, Path: "/labels", IdempotencyKey: o.Number, Body: o})
+	if err != nil {
+		return err
+	}
+	resp.Body.Close()
+	return nil
+}
+
+func main() {
+	carrier := api.Client{URL: os.Getenv("CARRIER_URL"), Token: os.Getenv("CARRIER_TOKEN")}
+	handler.Start(shipper{carrier}.ship, config)
+}

@@ -1,0 +1,112 @@
+package handlertest
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/sqskit/sqskit/internal/ledger"
+	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/retry"
+)
+
+// A Job is what the store knows of one key. It is zero if that is nothing.
+type Job struct {
+	// State is "running", "retrying", "compensating", "succeeded", "skipped" or "dead".
+	State string
+	// Attempts were spent since the send or the last redrive.
+	Attempts int
+	// Reason says why it is dead, such as "rejected" or "exhausted".
+	Reason string
+	// Class, Step and Error describe the latest failure, unless it then succeeded.
+	Class retry.Class
+	Step  string
+	Error string
+}
+
+// A Letter is a message in the dead-letter queue or the repair queue.
+type Letter struct {
+	Body string
+	Job  Job // zero if the handler never saw it
+}
+
+// Job returns the job with this key.
+func (s *Stack[T]) Job(key string) Job {
+	s.t.Helper()
+	return jobOf(s.load(record.ID(s.name, record.KindJob, key)).Value)
+}
+
+func jobOf(r record.Record) Job {
+	c := r.Cause
+	return Job{State: string(r.State), Attempts: r.Attempt, Reason: string(c.Reason), Class: c.Class, Step: c.Step, Error: c.Error}
+}
+
+func (s *Stack[T]) load(id string) *ledger.Entry[record.Record] {
+	s.t.Helper()
+	entry := ledger.Open[record.Record](&s.store, id)
+	s.must(entry.Load(s.t.Context()))
+	return entry
+}
+
+// DeadLetters returns what the dead-letter queue holds.
+func (s *Stack[T]) DeadLetters() []Letter {
+	s.t.Helper()
+	jobs := map[string]Job{} // by message id
+	for item, err := range s.store.List(s.t.Context(), true) {
+		s.must(err)
+		r := s.load(item.ID).Value
+		for _, m := range append(r.DeadLetters, r.Message) {
+			jobs[m.ID] = jobOf(r)
+		}
+	}
+	var letters []Letter
+	for _, m := range s.sqs.Peek(s.dlq.url) {
+		letters = append(letters, Letter{Body: *m.Body, Job: jobs[*m.MessageId]})
+	}
+	return letters
+}
+
+// Repairs returns what the repair queue holds.
+func (s *Stack[T]) Repairs() []Letter {
+	s.t.Helper()
+	var letters []Letter
+	for _, m := range s.sqs.Peek(s.repair.url) {
+		var note record.Repair
+		s.must(json.Unmarshal([]byte(*m.MessageAttributes[record.RepairAttribute].StringValue), &note))
+		letters = append(letters, Letter{Body: *m.Body, Job: jobOf(s.load(note.Record).Value)})
+	}
+	return letters
+}
+
+// Redrive moves every dead letter back to the queue, as the AWS console does.
+func (s *Stack[T]) Redrive() {
+	s.t.Helper()
+	time.Sleep(time.Millisecond) // a redrive is told by being sent after the death
+	_, err := s.sqs.StartMessageMoveTask(s.t.Context(), &sqs.StartMessageMoveTaskInput{SourceArn: &s.dlq.arn})
+	s.must(err)
+	for s.depth(s.dlq) > 0 {
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// Forget drops a job's record, as "sqskit jobs forget" does.
+func (s *Stack[T]) Forget(key string) {
+	s.t.Helper()
+	s.operate(key, func(r *record.Record) error { return r.Forget(time.Now()) })
+}
+
+// Settle says whether an at-most-once step took effect, as "sqskit jobs settle"
+// does. If it did, its result is the zero value.
+func (s *Stack[T]) Settle(key, step string, tookEffect bool) {
+	s.t.Helper()
+	s.operate(key, func(r *record.Record) error { return r.Settle(step, tookEffect, nil, time.Now()) })
+}
+
+func (s *Stack[T]) operate(key string, change func(*record.Record) error) {
+	s.t.Helper()
+	entry := s.load(record.ID(s.name, record.KindJob, key))
+	r := entry.Value.Clone()
+	s.must(change(&r))
+	s.must(entry.Save(s.t.Context(), r))
+}

@@ -1,0 +1,52 @@
+// Package sandbox plays the services that the example functions call: a
+// carrier, a content studio and a host of dataset snapshots. Each keeps its
+// own count of effects, by which the demo and the tests judge sqskit.
+package sandbox
+
+import (
+	"encoding/json"
+	"net/http"
+)
+
+// A Server is all three services on one [http.Handler].
+type Server struct {
+	Carrier   Carrier
+	Studio    Studio
+	Snapshots Snapshots
+
+	mux http.ServeMux
+}
+
+// New returns services that are up, and have done nothing yet.
+func New() *Server {
+	s := &Server{}
+	s.mux.HandleFunc("POST /labels", s.Carrier.createLabel)
+	s.mux.HandleFunc("GET /briefs/{id}", s.Studio.brief)
+	s.mux.HandleFunc("POST /generations", s.Studio.generate)
+	s.mux.HandleFunc("POST /drafts", s.Studio.store)
+	s.mux.HandleFunc("POST /withdrawals", s.Studio.withdraw)
+	s.mux.HandleFunc("POST /publications", s.Studio.publish)
+	s.mux.HandleFunc("GET /snapshots/{dataset}/{file}", s.Snapshots.serve)
+	return s
+}
+
+// Env returns the variables that point the functions at a Server's URL.
+func Env(url string) map[string]string {
+	return map[string]string{"CARRIER_URL": url, "STUDIO_URL": url, "SNAPSHOT_URL": url}
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+
+// read decodes the request, or answers 400.
+func read[T any](w http.ResponseWriter, r *http.Request) (v T, ok bool) {
+	if err := json.NewDecoder(r.Body).Decode(&v); err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return v, false
+	}
+	return v, true
+}
+
+func reply(w http.ResponseWriter, field, value string) {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(map[string]string{field: value}) // the caller may be gone
+}
