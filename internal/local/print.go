@@ -49,7 +49,7 @@ func jobText(job Job) string {
 		wait = fmt.Sprint("next in ", time.Duration(job.WaitSeconds*float64(time.Second)).Round(time.Second))
 	}
 	f := Failure{job.MessageID, job.Key, job.Reason, job.Class, job.Step, job.Error, job.RepairQueue}
-	return fmt.Sprintf("%-12s %-14s %s", job.Outcome, f.name(), join("  ", attempt, wait, f.cause()))
+	return fmt.Sprintf("%-12s %-18s %s", job.Outcome, f.name(), join("  ", attempt, wait, f.cause()))
 }
 
 // logText shows a structured line as its level, its message and its other fields.
@@ -75,10 +75,11 @@ func (f Failure) cause() string {
 	if f.Step != "" {
 		step = "step " + f.Step
 	}
+	message := strings.TrimPrefix(f.Error, step+": ")
 	if f.RepairQueue {
 		repair = "to the repair queue"
 	}
-	return join(": ", join(", ", f.Reason, repair, step, f.Class), text.Clip(f.Error, maxShownError))
+	return join(": ", join(", ", f.Reason, repair, step, f.Class), text.Clip(message, maxShownError))
 }
 
 // Print writes the summary for a person, with failures grouped by cause.

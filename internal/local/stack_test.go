@@ -187,13 +187,13 @@ func TestHandlersLinesMakeTheSummary(t *testing.T) {
 		line(`"key":"a","outcome":"succeeded","attempt":1`),
 		line(`"key":"a","outcome":"duplicate"`),
 		line(`"key":"b","outcome":"skipped","attempt":1`),
-		line(`"key":"c\u001b[2J","outcome":"dead","reason":"rejected","class":"permanent","error":"no\nway","repairQueue":true`),
+		line(`"key":"c\u001b[2J","outcome":"dead","reason":"rejected","class":"permanent","step":"pay","error":"step pay: no\nway","repairQueue":true`),
 		line(`"key":"d","outcome":"retrying","attempt":1,"waitSeconds":90`),
 		`say {"_aws":{}}`,
 		`say {"level":"WARN","message":"slow","requestId":"r","id":9007199254740993}`,
 	)
 	r.drain("7 messages: 3 succeeded, 1 duplicate, 1 dead, 1 skipped, 1 lost", "attempt 1  next in 1m30s",
-		"rejected, to the repair queue, permanent: no way\n", "WARN slow id=9007199254740993\n")
+		"rejected, to the repair queue, step pay, permanent: no way\n", "WARN slow id=9007199254740993\n")
 	if strings.Contains(r.printed(), "_aws") || strings.Contains(r.printed(), "\x1b") {
 		t.Errorf("metrics or an escape in:\n%q", r.printed())
 	}
