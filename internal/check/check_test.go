@@ -154,3 +154,14 @@ func TestNothingToCheckIsNoPass(t *testing.T) {
 		t.Error("a template without SQS events passed")
 	}
 }
+
+func TestOurTemplatePasses(t *testing.T) {
+	tpl, err := sam.Load("../../template.yaml", sam.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := Template(tpl, retry.Policy{})
+	if err != nil || len(report.Findings) > 0 || len(report.Functions) != len(tpl.Functions) {
+		t.Errorf("%+v, %v", report, err)
+	}
+}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+
+	"github.com/sqskit/sqskit/handlertest"
+)
+
+var order = Order{ID: "A-1", Email: "orders+1@example.com"}
+
+// provider is a mail provider that fails its first calls.
+type provider struct {
+	failures    int64
+	calls, sent atomic.Int64
+}
+
+func (p *provider) deploy(t *testing.T) *handlertest.Stack[Order] {
+	t.Helper()
+	send := mailer(func(context.Context, string, Order) error {
+		if p.calls.Add(1) <= p.failures {
+			return errors.New("provider is down")
+		}
+		p.sent.Add(1)
+		return nil
+	})
+	return handlertest.New(t, send.process, config, handlertest.Options{})
+}
+
+func TestOneReceiptDespiteFailuresAndDuplicates(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := &provider{failures: 3}
+		stack := p.deploy(t)
+		stack.Send(order, order)
+		stack.Drain()
+
+		if job := stack.Job(order.ID); job.State != "succeeded" || job.Attempts != 4 || p.sent.Load() != 1 {
+			t.Errorf("%d receipts for %+v, want 1 on attempt 4", p.sent.Load(), job)
+		}
+	})
+}
+
+func TestRedriveAfterAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := &provider{failures: int64(config.Retry.MaxAttempts)}
+		stack := p.deploy(t)
+		stack.Send(order)
+		stack.Drain()
+		if dead := stack.DeadLetters(); len(dead) != 1 || dead[0].Job.Reason != "exhausted" {
+			t.Fatalf("dead letters: %+v, want one that is exhausted", dead)
+		}
+
+		stack.Redrive()
+		stack.Drain()
+		if p.sent.Load() != 1 {
+			t.Errorf("%d receipts after the redrive, want 1", p.sent.Load())
+		}
+	})
+}
+
+func TestBadAddressIsDeadWithoutRunning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := &provider{}
+		stack := p.deploy(t)
+		stack.Send(Order{ID: "A-2", Email: "nobody"})
+		stack.Drain()
+
+		if dead := stack.DeadLetters(); len(dead) != 1 || p.calls.Load() != 0 {
+			t.Errorf("%d calls and dead letters %+v, want none and one", p.calls.Load(), dead)
+		}
+	})
+}
