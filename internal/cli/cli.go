@@ -24,6 +24,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	}
 	root.AddCommand(initCommand(), checkCommand(), planCommand())
 	root.AddCommand(newRunCommand())
+	root.AddCommand(jobsCommand(), dlqCommand(), uiCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

@@ -1,0 +1,185 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqskit/sqskit/idempotency"
+)
+
+// A Target names a site. With a Stack, Table and Queues narrow it.
+type Target struct {
+	Stack  string
+	Table  string
+	Queues []string // names, URLs or ARNs; a source queue stands for its DLQ and repair queue
+}
+
+// Open finds the target's resources. It only reads.
+func Open(ctx context.Context, cfg aws.Config, t Target) (*Site, error) {
+	var consumers []consumer
+	if t.Stack != "" {
+		all, err := stackConsumers(ctx, cfg, t.Stack)
+		if err != nil {
+			return nil, fmt.Errorf("stack %s: %w", t.Stack, err)
+		}
+		if consumers, t, err = t.narrow(all); err != nil {
+			return nil, err
+		}
+	}
+	s := &Site{Name: cmp.Or(t.Stack, t.Table, strings.Join(t.Queues, ", ")), SQS: sqs.NewFromConfig(cfg)}
+	if t.Table != "" {
+		s.Store = idempotency.NewDynamoDB(dynamodb.NewFromConfig(cfg), t.Table)
+	}
+	if len(t.Queues) > 0 {
+		return s, s.addNamed(ctx, t.Queues, consumers)
+	}
+	for _, c := range consumers {
+		if err := s.addConsumer(ctx, c); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// narrow keeps the consumers that use the target's table, and fills that in.
+func (t Target) narrow(all []consumer) ([]consumer, Target, error) {
+	var tables []string
+	for _, c := range all {
+		if c.table != "" && !slices.Contains(tables, c.table) {
+			tables = append(tables, c.table)
+		}
+	}
+	switch {
+	case len(all) == 0:
+		return nil, t, fmt.Errorf("stack %s has no function that consumes SQS", t.Stack)
+	case len(tables) == 0: // its functions choose their store in code
+		return all, t, nil
+	case t.Table == "" && len(tables) == 1:
+		t.Table = tables[0]
+	case !slices.Contains(tables, t.Table):
+		return nil, t, fmt.Errorf("choose a table of stack %s with --table: %s", t.Stack, strings.Join(tables, ", "))
+	}
+	return slices.DeleteFunc(all, func(c consumer) bool { return c.table != t.Table }), t, nil
+}
+
+// AddQueues adds queues by name, URL or ARN, and asks SQS what each is for.
+func (s *Site) AddQueues(ctx context.Context, refs ...string) error {
+	return s.addNamed(ctx, refs, nil)
+}
+
+func (s *Site) addNamed(ctx context.Context, refs []string, known []consumer) error {
+	for _, ref := range refs {
+		if i := slices.IndexFunc(known, func(c consumer) bool { return queueName(c.queue) == queueName(ref) }); i >= 0 {
+			if err := s.addConsumer(ctx, known[i]); err != nil {
+				return err
+			}
+		} else if err := s.addQueue(ctx, ref); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Site) addQueue(ctx context.Context, ref string) error {
+	q, err := s.describe(ctx, ref)
+	if err != nil {
+		return err
+	}
+	out, err := s.SQS.ListDeadLetterSourceQueues(ctx, &sqs.ListDeadLetterSourceQueuesInput{QueueUrl: &q.url})
+	if err != nil {
+		return fmt.Errorf("queue %s: %w", q.Name, err)
+	}
+	switch q.sources = out.QueueUrls; {
+	case len(q.sources) > 0:
+		s.add(q, DLQ)
+	case q.dlq != "":
+		return s.addConsumer(ctx, consumer{queue: q.url})
+	default:
+		s.add(q, Repair)
+	}
+	return nil
+}
+
+func (s *Site) addConsumer(ctx context.Context, c consumer) error {
+	source, err := s.describe(ctx, c.queue)
+	if err != nil {
+		return err
+	}
+	s.add(source, Source)
+	for _, next := range []struct {
+		ref  string
+		role Role
+	}{{source.dlq, DLQ}, {c.repair, Repair}} {
+		if next.ref == "" {
+			continue
+		}
+		q, err := s.describe(ctx, next.ref)
+		if err != nil {
+			return err
+		}
+		q.sources = []string{source.url}
+		s.add(q, next.role)
+	}
+	return nil
+}
+
+// add merges q with what is known of it, since queues can share a DLQ.
+func (s *Site) add(q Queue, role Role) {
+	q.Role = role
+	i := slices.IndexFunc(s.Queues, func(known Queue) bool { return known.arn == q.arn })
+	if i < 0 {
+		s.Queues = append(s.Queues, q)
+		return
+	}
+	known := &s.Queues[i]
+	known.sources = slices.Compact(slices.Sorted(slices.Values(append(known.sources, q.sources...))))
+	if role == DLQ {
+		known.Role = DLQ
+	}
+}
+
+func (s *Site) describe(ctx context.Context, ref string) (Queue, error) {
+	url, err := s.urlOf(ctx, ref)
+	if err != nil {
+		return Queue{}, err
+	}
+	out, err := s.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: []types.QueueAttributeName{
+		types.QueueAttributeNameQueueArn, types.QueueAttributeNameRedrivePolicy,
+	}})
+	if err != nil {
+		return Queue{}, fmt.Errorf("queue %s: %w", queueName(ref), err)
+	}
+	var policy struct{ DeadLetterTargetArn string }
+	_ = json.Unmarshal([]byte(out.Attributes["RedrivePolicy"]), &policy) // it may have none
+	return Queue{Name: queueName(ref), url: url, arn: out.Attributes["QueueArn"], dlq: policy.DeadLetterTargetArn}, nil
+}
+
+func (s *Site) urlOf(ctx context.Context, ref string) (string, error) {
+	if strings.Contains(ref, "://") {
+		return ref, nil
+	}
+	for _, q := range s.Queues {
+		if q.arn == ref {
+			return q.url, nil
+		}
+	}
+	in := &sqs.GetQueueUrlInput{QueueName: new(queueName(ref))}
+	if parsed, err := arn.Parse(ref); err == nil {
+		in.QueueOwnerAWSAccountId = &parsed.AccountID
+	}
+	out, err := s.SQS.GetQueueUrl(ctx, in)
+	if err != nil {
+		return "", fmt.Errorf("queue %s: %w", *in.QueueName, err)
+	}
+	return aws.ToString(out.QueueUrl), nil
+}

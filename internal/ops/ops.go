@@ -1,0 +1,110 @@
+// Package ops is what an operator does to deployed functions: read their jobs,
+// look at their dead letters, and send those back. The command line and the
+// review page both print what it returns.
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqskit/sqskit/idempotency"
+)
+
+// SQS is the part of [*sqs.Client] that operators need.
+type SQS interface {
+	GetQueueUrl(context.Context, *sqs.GetQueueUrlInput, ...func(*sqs.Options)) (*sqs.GetQueueUrlOutput, error)
+	GetQueueAttributes(context.Context, *sqs.GetQueueAttributesInput, ...func(*sqs.Options)) (*sqs.GetQueueAttributesOutput, error)
+	ListDeadLetterSourceQueues(context.Context, *sqs.ListDeadLetterSourceQueuesInput, ...func(*sqs.Options)) (*sqs.ListDeadLetterSourceQueuesOutput, error)
+	ReceiveMessage(context.Context, *sqs.ReceiveMessageInput, ...func(*sqs.Options)) (*sqs.ReceiveMessageOutput, error)
+	ChangeMessageVisibilityBatch(context.Context, *sqs.ChangeMessageVisibilityBatchInput, ...func(*sqs.Options)) (*sqs.ChangeMessageVisibilityBatchOutput, error)
+	SendMessage(context.Context, *sqs.SendMessageInput, ...func(*sqs.Options)) (*sqs.SendMessageOutput, error)
+	DeleteMessage(context.Context, *sqs.DeleteMessageInput, ...func(*sqs.Options)) (*sqs.DeleteMessageOutput, error)
+	StartMessageMoveTask(context.Context, *sqs.StartMessageMoveTaskInput, ...func(*sqs.Options)) (*sqs.StartMessageMoveTaskOutput, error)
+	ListMessageMoveTasks(context.Context, *sqs.ListMessageMoveTasksInput, ...func(*sqs.Options)) (*sqs.ListMessageMoveTasksOutput, error)
+	CancelMessageMoveTask(context.Context, *sqs.CancelMessageMoveTaskInput, ...func(*sqs.Options)) (*sqs.CancelMessageMoveTaskOutput, error)
+}
+
+// A Site is one table and the queues around it.
+type Site struct {
+	Name   string
+	SQS    SQS
+	Store  idempotency.Store // nil if no table is known
+	Queues []Queue
+
+	// FullScan reads the whole table where the index of failed jobs would do.
+	FullScan bool
+	// DryRun makes every change report what it would do, and do nothing.
+	DryRun bool
+	// Progress, if set, is told often how long work stands. Calls may overlap.
+	Progress func(string)
+}
+
+// A Role is what a queue is for.
+type Role string
+
+// The roles.
+const (
+	Source Role = "source"
+	DLQ    Role = "dlq"
+	Repair Role = "repair"
+)
+
+// A Queue is one of a site's queues.
+type Queue struct {
+	Name string `json:"name"`
+	Role Role   `json:"role"`
+
+	url, arn string
+	sources  []string // the names or ARNs of the queues that feed it
+	dlq      string   // the ARN in its redrive policy
+}
+
+// FIFO reports whether the queue keeps order.
+func (q Queue) FIFO() bool { return isFIFO(q.Name) }
+
+func isFIFO(queue string) bool { return strings.HasSuffix(queue, ".fifo") }
+
+// queueName returns the name in a queue's name, URL or ARN.
+func queueName(ref string) string { return ref[strings.LastIndexAny(ref, "/:")+1:] }
+
+// A Depth is SQS's estimate of what a queue holds, hidden messages included.
+type Depth struct {
+	Queue
+	Messages int `json:"messages"`
+}
+
+// Depths counts the messages of every queue, without receiving any.
+func (s *Site) Depths(ctx context.Context) ([]Depth, error) {
+	depths := []Depth{}
+	for _, q := range s.Queues {
+		out, err := s.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &q.url, AttributeNames: []types.QueueAttributeName{
+			types.QueueAttributeNameApproximateNumberOfMessages,
+			types.QueueAttributeNameApproximateNumberOfMessagesNotVisible,
+			types.QueueAttributeNameApproximateNumberOfMessagesDelayed,
+		}})
+		if err != nil {
+			return nil, fmt.Errorf("queue %s: %w", q.Name, err)
+		}
+		d := Depth{Queue: q}
+		for _, value := range out.Attributes {
+			n, _ := strconv.Atoi(value) // SQS sends only numbers for these
+			d.Messages += n
+		}
+		depths = append(depths, d)
+	}
+	return depths, nil
+}
+
+var errNoTable = errors.New("no table is known; name one with --table")
+
+func (s *Site) progress(format string, args ...any) {
+	if s.Progress != nil {
+		s.Progress(fmt.Sprintf(format, args...))
+	}
+}
