@@ -38,9 +38,9 @@ func letterOf(m types.Message, q Queue, jobs map[string]*Job) Letter {
 		Sent: time.UnixMilli(sent).UTC(), Body: aws.ToString(m.Body),
 		message: m, from: q, source: m.Attributes["DeadLetterQueueSourceArn"], originID: aws.ToString(m.MessageId),
 	}
-	// On a message that SQS moved, the note is the producer's word, and must not choose a queue.
+	// In a DLQ, a note would be the producer's word, and must not choose a queue.
 	var note record.Repair
-	if l.source == "" && json.Unmarshal([]byte(aws.ToString(m.MessageAttributes[record.RepairAttribute].StringValue)), &note) == nil {
+	if q.Role == Repair && json.Unmarshal([]byte(aws.ToString(m.MessageAttributes[record.RepairAttribute].StringValue)), &note) == nil {
 		l.source, l.originID = note.Source, note.MessageID
 		l.Job = jobOf(note.Record, record.Record{State: record.Dead, Cause: note.Cause}, l.Sent)
 	}
@@ -63,7 +63,7 @@ type Selection struct {
 
 func (sel Selection) matches(l Letter) bool {
 	named := len(sel.IDs) == 0 || slices.Contains(sel.IDs, l.MessageID) || slices.Contains(sel.IDs, l.originID)
-	return named && sel.CauseFilter.matches(l.Job.Cause)
+	return named && l.from.covers(l.source) && sel.CauseFilter.matches(l.Job.Cause)
 }
 
 // jobsByMessage reads which job each dead letter belongs to. With ids, it

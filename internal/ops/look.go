@@ -107,8 +107,8 @@ func (s *Site) look(ctx context.Context, sel Selection, limit, enough int) (Look
 func (look Look) Event() (events.SQSEvent, error) {
 	event := events.SQSEvent{Records: []events.SQSMessage{}}
 	for _, l := range look.Letters {
-		if first := look.Letters[0]; l.Source != first.Source && l.Queue != first.Queue {
-			return event, fmt.Errorf("%s and %s hold the messages of different queues; choose one with --queue", first.Queue, l.Queue)
+		if first := look.Letters[0]; l.Source != first.Source {
+			return event, fmt.Errorf("the messages came from different queues, %q and %q; choose one with --queue", first.Source, l.Source)
 		}
 		r := mapping.Record(l.message, l.from.arn)
 		r.ReceiptHandle = "" // on a standard queue it could still delete the message

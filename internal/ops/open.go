@@ -72,11 +72,7 @@ func (t Target) narrow(all []consumer) ([]consumer, Target, error) {
 	return slices.DeleteFunc(all, func(c consumer) bool { return c.table != t.Table }), t, nil
 }
 
-// AddQueues adds queues by name, URL or ARN, and asks SQS what each is for.
-func (s *Site) AddQueues(ctx context.Context, refs ...string) error {
-	return s.addNamed(ctx, refs, nil)
-}
-
+// addNamed adds queues by name, URL or ARN, and asks SQS what each is for.
 func (s *Site) addNamed(ctx context.Context, refs []string, known []consumer) error {
 	for _, ref := range refs {
 		if i := slices.IndexFunc(known, func(c consumer) bool { return queueName(c.queue) == queueName(ref) }); i >= 0 {
@@ -92,14 +88,9 @@ func (s *Site) addNamed(ctx context.Context, refs []string, known []consumer) er
 
 func (s *Site) addQueue(ctx context.Context, ref string) error {
 	q, err := s.describe(ctx, ref)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	out, err := s.SQS.ListDeadLetterSourceQueues(ctx, &sqs.ListDeadLetterSourceQueuesInput{QueueUrl: &q.url})
-	if err != nil {
-		return fmt.Errorf("queue %s: %w", q.Name, err)
-	}
-	switch q.sources = out.QueueUrls; {
 	case len(q.sources) > 0:
 		s.add(q, DLQ)
 	case q.dlq != "":
@@ -127,7 +118,7 @@ func (s *Site) addConsumer(ctx context.Context, c consumer) error {
 		if err != nil {
 			return err
 		}
-		q.sources = []string{source.url}
+		q.ours = []string{source.Name}
 		s.add(q, next.role)
 	}
 	return nil
@@ -137,14 +128,14 @@ func (s *Site) addConsumer(ctx context.Context, c consumer) error {
 func (s *Site) add(q Queue, role Role) {
 	q.Role = role
 	i := slices.IndexFunc(s.Queues, func(known Queue) bool { return known.arn == q.arn })
-	if i < 0 {
+	switch {
+	case i < 0:
 		s.Queues = append(s.Queues, q)
-		return
-	}
-	known := &s.Queues[i]
-	known.sources = slices.Compact(slices.Sorted(slices.Values(append(known.sources, q.sources...))))
-	if role == DLQ {
-		known.Role = DLQ
+	case role == Source:
+	case s.Queues[i].Role == Source || len(q.ours) == 0:
+		s.Queues[i] = q
+	case len(s.Queues[i].ours) > 0:
+		s.Queues[i].ours = append(s.Queues[i].ours, q.ours...)
 	}
 }
 
@@ -159,9 +150,13 @@ func (s *Site) describe(ctx context.Context, ref string) (Queue, error) {
 	if err != nil {
 		return Queue{}, fmt.Errorf("queue %s: %w", queueName(ref), err)
 	}
+	sources, err := s.SQS.ListDeadLetterSourceQueues(ctx, &sqs.ListDeadLetterSourceQueuesInput{QueueUrl: &url})
+	if err != nil {
+		return Queue{}, fmt.Errorf("queue %s: %w", queueName(ref), err)
+	}
 	var policy struct{ DeadLetterTargetArn string }
 	_ = json.Unmarshal([]byte(out.Attributes["RedrivePolicy"]), &policy) // it may have none
-	return Queue{Name: queueName(ref), url: url, arn: out.Attributes["QueueArn"], dlq: policy.DeadLetterTargetArn}, nil
+	return Queue{Name: queueName(ref), url: url, arn: out.Attributes["QueueArn"], sources: sources.QueueUrls, dlq: policy.DeadLetterTargetArn}, nil
 }
 
 func (s *Site) urlOf(ctx context.Context, ref string) (string, error) {

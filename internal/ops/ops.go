@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -61,12 +62,23 @@ type Queue struct {
 	Role Role   `json:"role"`
 
 	url, arn string
-	sources  []string // the names or ARNs of the queues that feed it
+	sources  []string // the URLs of the queues that feed it
+	ours     []string // the names of those that the site is about; none means all
 	dlq      string   // the ARN in its redrive policy
 }
 
 // FIFO reports whether the queue keeps order.
 func (q Queue) FIFO() bool { return isFIFO(q.Name) }
+
+// covers reports whether the site is about the letters that came from a source.
+func (q Queue) covers(source string) bool {
+	return len(q.ours) == 0 || source == "" || slices.Contains(q.ours, queueName(source))
+}
+
+// shared reports whether queues outside the site feed it too.
+func (q Queue) shared() bool {
+	return slices.ContainsFunc(q.sources, func(source string) bool { return !q.covers(source) })
+}
 
 func isFIFO(queue string) bool { return strings.HasSuffix(queue, ".fifo") }
 

@@ -58,8 +58,8 @@ type Handled struct {
 type refusal struct{ error }
 
 // Redrive sends letters back to the queues that they came from. All of a DLQ
-// goes by SQS's move task. Otherwise each is deleted only after it was sent.
-// The outcome is valid with an error too.
+// goes by SQS's move task, unless it is shared. Otherwise each letter is deleted
+// only after it was sent. The outcome is valid with an error too.
 func (s *Site) Redrive(ctx context.Context, r Redrive) (Outcome, error) {
 	if err := r.validate(); err != nil {
 		return Outcome{}, err
@@ -105,7 +105,7 @@ func (w *sweep) all(ctx context.Context) (Outcome, error) {
 		return w.out, err
 	}
 	for _, q := range queues {
-		if w.moveRate > 0 && q.Role == DLQ {
+		if w.moveRate > 0 && q.Role == DLQ && !q.shared() {
 			moved, err := w.move(ctx, q, w.moveRate)
 			if w.out.Moved += moved; err == nil {
 				continue

@@ -38,12 +38,17 @@ func newPages(site *ops.Site) http.Handler {
 		route := routes[r.Method+" "+r.URL.Path] // a ServeMux would redirect to paths without the token
 		if route == nil {
 			http.NotFound(w, r)
-		} else if err := r.ParseForm(); err != nil {
+			return
+		}
+		if err := r.ParseForm(); err != nil {
 			p.fail(w, http.StatusBadRequest, err)
-		} else if err := route(w, r); errors.Is(err, ops.ErrNoJob) || errors.Is(err, ops.ErrNoLetter) {
+			return
+		}
+		switch err := route(w, r); {
+		case errors.Is(err, ops.ErrNoJob) || errors.Is(err, ops.ErrNoLetter):
 			p.fail(w, http.StatusNotFound, err)
-		} else if err != nil {
-			p.fail(w, http.StatusInternalServerError, err)
+		case err != nil:
+			p.fail(w, http.StatusUnprocessableEntity, err)
 		}
 	})
 }

@@ -18,8 +18,8 @@ import (
 	"github.com/sqskit/sqskit/internal/ops"
 )
 
-// maxForm holds a body of 1 MiB, indented and then percent-encoded.
-const maxForm = 24 << 20
+// maxForm holds a body of 1 MiB, indented and percent-encoded.
+const maxForm = 8 << 20
 
 // A Server is the page, being served.
 type Server struct {
