@@ -19,7 +19,7 @@ sandbox: ## Serve the example functions' dependencies, for sqskit run
 	go run ./internal/cmd/sandbox
 
 outage: ## Simulate an outage, and print the table in docs/outages.md
-	go test ./internal/outage -count=1 -run TestOutage -v
+	go test ./internal/outage -count=1 -v -seed 1
 
 lint: .tools/bin/golangci-lint ## Run go vet and golangci-lint, and check that go.mod is tidy
 	go vet ./...

@@ -65,6 +65,12 @@ func (h *Handler) runBatch(ctx context.Context, messages []message) events.SQSEv
 	return response
 }
 
+// aside bounds a call that a job can do without, so that time is left to record the job.
+func (b *batch) aside() (context.Context, context.CancelFunc) {
+	end, _ := b.settle.Deadline()
+	return context.WithTimeout(b.settle, min(time.Until(end)/3, 2*time.Second))
+}
+
 type indexedResult struct {
 	index int
 	result
@@ -117,7 +123,7 @@ func (b *batch) runLane(lane []int, late bool, done chan<- indexedResult) {
 		d := &delivery{batch: b, message: b.messages[i], stop: group, late: late || n > 0, heldUntil: held}
 		res := d.deliver()
 		if held.IsZero() && !res.ack && !res.buried {
-			held = res.until
+			held = cmp.Or(res.until, time.Now())
 		}
 		done <- indexedResult{i, res}
 	}

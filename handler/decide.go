@@ -85,7 +85,7 @@ func (d *delivery) decide(r record.Record, now time.Time) plan {
 }
 
 func conflict(r record.Record, advice string) plan {
-	return plan{action: reject, result: result{cause: record.Cause{
+	return plan{action: reject, result: result{outcome: dead, cause: record.Cause{
 		Reason: record.Conflict,
 		Class:  retry.Permanent,
 		Error:  fmt.Sprintf("the key %q belongs to a %s job with another payload%s", r.Key, r.State, advice),
@@ -111,7 +111,9 @@ func (d *delivery) identify(r record.Record, now time.Time) (me record.Message, 
 func (d *delivery) recordCrash(r *record.Record, now time.Time) {
 	cause := record.Cause{Class: retry.Crash, Step: r.Unsettled(), Error: "the process died, or could not record the attempt"}
 	if r.State == record.Compensating {
-		cause.Step = r.Owed()[0]
+		if owed := r.Owed(); len(owed) > 0 { // an operator may have settled them
+			cause.Step = owed[0]
+		}
 		r.CompensationFailed(cause, true, r.Lease)
 		if r.Wait(now, time.Time{}); r.Compensation.Failures >= compensationAttempts {
 			r.StopCompensating(now)

@@ -112,7 +112,11 @@ func (d *delivery) pursue() result {
 		case p.action == answer:
 			return p.result
 		case p.action == reject:
-			return d.recordStray(p.result.cause)
+			res := d.recordStray(p.result.cause)
+			if res.outcome == dead {
+				res.outcome = p.result.outcome
+			}
+			return res
 		case p.action == claim && !d.takeTurn(before.Crashed(time.Now())):
 			continue // it had to wait, so the plan is stale
 		}

@@ -41,8 +41,9 @@ func (d *delivery) tellBreaker(class retry.Class) (down bool) {
 	if d.verdict != nil {
 		verdict = *d.verdict
 	}
-	// The work context keeps a slow table from using up the reserve.
-	open, err := d.queue.breaker.Report(d.work, d.id, verdict, failed)
+	ctx, cancel := d.aside()
+	defer cancel()
+	open, err := d.queue.breaker.Report(ctx, d.id, verdict, failed)
 	if err != nil {
 		d.toolkitError("share the breaker's state", err)
 	}

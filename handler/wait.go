@@ -1,7 +1,6 @@
 package handler
 
 import (
-	"context"
 	"time"
 
 	"github.com/sqskit/sqskit/internal/record"
@@ -56,8 +55,7 @@ func (d *delivery) openEndedWait(limit time.Duration) time.Duration {
 // readLimits makes sure that the queue's settings have been asked for. The
 // healthy path never calls it, and everything works on without them.
 func (d *delivery) readLimits() {
-	end, _ := d.settle.Deadline()
-	ctx, cancel := context.WithTimeout(d.settle, min(time.Until(end)/3, 2*time.Second))
+	ctx, cancel := d.aside()
 	defer cancel()
 	if err := d.queue.refresh(ctx, d.sqs); err != nil {
 		d.toolkitError("read the queue's settings", err)

@@ -11,7 +11,7 @@ import (
 // finished steps and age stay. Compensations that are owed come first.
 func (r *Record) Begin(m Message, fingerprint string, sent, now time.Time) {
 	r.Message, r.Fingerprint, r.Amendable = m, fingerprint, false
-	r.NextAttempt = now.UTC()
+	r.NextAttempt, r.NotBefore = now.UTC(), time.Time{}
 	if r.FirstSent.IsZero() {
 		r.FirstSent = sent.UTC()
 	}

@@ -1,0 +1,137 @@
+package handler_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sqskit/sqskit/handler"
+	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/retry"
+)
+
+func TestCompensationsRunInReverseAndARedriveRunsTheStepsAgain(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		s := &saga{fail: map[string]error{"c": errBad}}
+		r := newRig(t, config{}, s.run)
+		m := send("k")
+		r.want("0", m)
+		s.effects.want(t, "a b -b -a")
+		r.wantDead(r.job("k"), record.Rejected, "step c: bad")
+		r.wantMetric("Dead", 1)
+		s.fail = nil
+		r.want("ack", resend(m))
+		s.effects.want(t, "a b c")
+	})
+}
+
+func TestAJobThatCrashesOrExpiresIsCompensatedByReplay(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		s := &saga{hang: "c"}
+		r := newRig(t, config{}, s.run)
+		m := send("k")
+		for range 3 {
+			r.crash(time.Second, m)
+		}
+		s.hang = "" // so c would show if the replay started it
+		r.want("0", m)
+		s.effects.want(t, "a b -b -a")
+
+		s = &saga{fail: map[string]error{"b": errDown}}
+		r = newRig(t, config{Retry: retry.Policy{MaxAge: 5 * time.Second}}, s.run)
+		m = send("k")
+		r.follow(m, "10")
+		s.fail = nil
+		r.want("0", m)
+		s.effects.want(t, "a -a")
+		r.wantDead(r.job("k"), record.Expired, "MaxAge")
+	})
+}
+
+func TestTheReplayStopsShortOfWhatCrashed(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		var effects tape
+		r := newRig(t, config{Retry: retry.Policy{MaxAttempts: 1}}, func(ctx context.Context, _ order) error {
+			if _, err := handler.Do(ctx, handler.Step[int]{
+				Name:       "a",
+				Run:        func(context.Context) (int, error) { return 1, nil },
+				Compensate: func(context.Context, int) error { effects.add("-a"); return nil },
+			}); err != nil {
+				return err
+			}
+			effects.add("fatal")
+			return sleep(ctx, time.Hour)
+		})
+		m := send("k")
+		r.crash(time.Second, m)
+		r.want("0", m)
+		effects.want(t, "fatal -a")
+	})
+}
+
+func TestCompensationsSurviveACrash(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		s := &saga{fail: map[string]error{"c": errBad}, hang: "-a"}
+		r := newRig(t, config{}, s.run)
+		m := send("k")
+		r.crash(time.Second, m)
+		s.hang = ""
+		r.want("0", m)
+		s.effects.want(t, "a b -b -a")
+		equal(t, "keys", s.distinctKeys("-a"), 1)
+	})
+}
+
+func TestAFailedCompensationIsVisibleAndARedriveFinishesIt(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		s := &saga{fail: map[string]error{"c": errBad, "-b": errDown}}
+		r := newRig(t, config{RepairQueue: repairURL}, s.run).fifo()
+		m := send("k1")
+		r.want("10 10", m, send("k2")) // the group waits for the compensation
+		time.Sleep(10 * time.Second)
+		r.follow(m, "20 40 80 0 0")
+		s.effects.want(t, "a b")
+		job := r.job("k1")
+		r.wantDead(job, record.Rejected, "bad")
+		equal(t, "owed", fmt.Sprint(job.Owed(), job.Compensation.Error), "[b a]step b: down")
+		r.wantMetric("CompensationFailures", 1, 1, 1, 1, 1)
+
+		again := resend(m)
+		r.follow(again, "10")
+		s.fail = nil
+		r.want("ack", again)
+		s.effects.want(t, "-b -a a b c")
+	})
+}
+
+func TestReceivesAreKeptForCompensations(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		s := &saga{fail: map[string]error{"b": errDown, "-a": errDown}}
+		r := newRig(t, config{}, s.run)
+		m := send("k").received(25)
+		r.follow(m, "10 10 20 40")
+		equal(t, "state", r.job("k").State, record.Compensating)
+		r.want("0", m)
+		equal(t, "runs of b and of a's compensation", fmt.Sprint(len(s.keys["b"]), len(s.keys["-a"])), "2 4")
+		r.wantDead(r.job("k"), record.OutOfReceives, "down")
+	})
+}
+
+func TestAResultTooLargeToStoreIsStillCompensated(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		undone := 0
+		r := newRig(t, config{}, func(ctx context.Context, _ order) error {
+			_, err := handler.Do(ctx, handler.Step[string]{
+				Name:       "a",
+				Run:        func(context.Context) (string, error) { return strings.Repeat("x", 300<<10), nil },
+				Compensate: func(_ context.Context, result string) error { undone = len(result); return nil },
+			})
+			return err
+		})
+		r.want("0", send("k"))
+		equal(t, "bytes given to the compensation", undone, 300<<10)
+		r.wantDead(r.job("k"), record.Rejected, "return a reference")
+	})
+}
