@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"sync"
 
@@ -77,6 +78,13 @@ func (in *injector) point(ctx context.Context, name string) {
 	if ctx.Err() == nil && (in.crashes != nil && in.crashes.reach(in.number(name)) || in.strikes(in.Crashes, "crash "+name)) {
 		ctx.Value(processKey{}).(context.CancelFunc)()
 	}
+}
+
+// A mortalLog drops what a process would log after its crash.
+type mortalLog struct{ slog.Handler }
+
+func (l mortalLog) Enabled(ctx context.Context, level slog.Level) bool {
+	return !errors.Is(ctx.Err(), context.Canceled) && l.Handler.Enabled(ctx, level)
 }
 
 // observer puts a crash point on each side of every step and compensation.

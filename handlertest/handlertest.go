@@ -103,6 +103,7 @@ func New[T any](t testing.TB, fn func(context.Context, T) error, cfg handler.Con
 	if cfg.Logger == nil {
 		cfg.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
 	}
+	cfg.Logger = slog.New(mortalLog{cfg.Logger.Handler()})
 	for range cmp.Or(opts.Environments, 1) {
 		env := &environment{timeout: opts.FunctionTimeout, faults: s.faults, boot: func() (*handler.Handler, error) {
 			return handler.New(fn, cfg, faultyQueue{s.sqs, s.faults}, faultyStore{&s.store, s.faults})

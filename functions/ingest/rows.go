@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unicode/utf8"
 
 	"github.com/sqskit/sqskit/retry"
 )
@@ -47,6 +48,8 @@ func parseRows(data []byte) ([]row, error) {
 			continue
 		}
 		switch err := json.Unmarshal(r.line, &r); {
+		case !utf8.Valid(r.line):
+			return nil, fmt.Errorf("line %d: it is not UTF-8", number)
 		case err != nil:
 			return nil, fmt.Errorf("line %d: %w", number, err)
 		case r.ID == "" || r.Name == "":

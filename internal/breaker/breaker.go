@@ -113,6 +113,7 @@ func (b *Breaker) permit(ctx context.Context, fresh bool, now time.Time) bool {
 			case free(*s) || s.Next.After(now):
 				return false
 			case s.Open:
+				s.raise(now, b.pace) // on a quiet queue every job is a probe, and none is refused
 				drawn, s.Next = 1, now.Add(b.pace.real(b.cfg.Cooldown))
 				return true
 			}

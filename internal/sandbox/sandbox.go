@@ -6,6 +6,7 @@ package sandbox
 import (
 	"encoding/json"
 	"net/http"
+	"net/http/httptest"
 )
 
 // A Server is all three services on one [http.Handler].
@@ -36,6 +37,20 @@ func Env(url string) map[string]string {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+
+// Client calls the services in memory, at any URL, so that it works in virtual time.
+func (s *Server) Client() *http.Client { return &http.Client{Transport: inMemory{s}} }
+
+type inMemory struct{ http.Handler }
+
+func (m inMemory) RoundTrip(r *http.Request) (*http.Response, error) {
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	w := httptest.NewRecorder()
+	m.ServeHTTP(w, r.Clone(r.Context()))
+	return w.Result(), nil
+}
 
 // read decodes the request, or answers 400.
 func read[T any](w http.ResponseWriter, r *http.Request) (v T, ok bool) {

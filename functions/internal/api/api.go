@@ -3,6 +3,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,7 +17,8 @@ import (
 // A Client calls one service. It never retries: that is the handler's job.
 type Client struct {
 	URL   string
-	Token string // sent as a bearer token, if set
+	Token string       // sent as a bearer token, if set
+	HTTP  *http.Client // default http.DefaultClient
 }
 
 // A Request is one call. Body is sent as JSON unless it is nil.
@@ -47,7 +49,7 @@ func (c Client) Open(ctx context.Context, r Request) (*http.Response, error) {
 		req.Header.Set("Idempotency-Key", r.IdempotencyKey)
 	}
 
-	resp, err := http.DefaultClient.Do(req)
+	resp, err := cmp.Or(c.HTTP, http.DefaultClient).Do(req)
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return nil, retry.NoEffect(err)
 	} else if err != nil {

@@ -1,0 +1,68 @@
+package sqskit
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+func goCommand(t *testing.T, args ...string) string {
+	t.Helper()
+	out, err := exec.CommandContext(t.Context(), "go", args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, out)
+	}
+	return string(out)
+}
+
+// The README's Go blocks are the files of one package: a program and its test.
+func TestTheREADMEsCodeWorks(t *testing.T) {
+	readme, err := os.ReadFile("README.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	args, dir := []string{"test", "-count=1", "-v"}, t.TempDir()
+	for i, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(readme), -1) {
+		name := "block" + strconv.Itoa(i)
+		if strings.Contains(block[1], `"testing"`) {
+			name += "_test"
+		}
+		file := filepath.Join(dir, name+".go")
+		if err := os.WriteFile(file, []byte(block[1]), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		args = append(args, file)
+	}
+	if out := goCommand(t, args...); !strings.Contains(out, "--- PASS") {
+		t.Errorf("no test ran:\n%s", out)
+	}
+}
+
+func TestDocsLinkToFilesThatExist(t *testing.T) {
+	pages, _ := filepath.Glob("docs/*.md")
+	for _, page := range append(pages, "README.md") {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, link := range regexp.MustCompile(`\]\(([^)#:]+)[)#]`).FindAllStringSubmatch(string(text), -1) {
+			if _, err := os.Stat(filepath.Join(filepath.Dir(page), link[1])); err != nil {
+				t.Errorf("%s: %v", page, err)
+			}
+		}
+	}
+}
+
+func TestAFunctionLinksOnlyWhatItNeeds(t *testing.T) {
+	unwanted := regexp.MustCompile(`(?m)^testing$|opentelemetry|minidyn|cobra|yaml|sqskit/(handlertest|internal/(cli|local|memqueue|sam|ops|ui))`)
+	if found := unwanted.FindString(goCommand(t, "list", "-deps", "./functions/...")); found != "" {
+		t.Errorf("the example functions link %s", found)
+	}
+	if deps := goCommand(t, "list", "-deps", "-f", "{{if not .Standard}}{{.Name}}{{end}}", "./retry"); strings.TrimSpace(deps) != "retry" {
+		t.Errorf("retry imports more than the standard library:\n%s", deps)
+	}
+}
