@@ -1,0 +1,51 @@
+#!/usr/bin/env bash
+# Installs pinned tools into .tools/, unless they are there already.
+# Usage: tools/install.sh (localstack | dynalite | sam | rie)...
+set -euo pipefail
+cd "$(dirname "$0")/.."
+tools=$PWD/.tools
+
+fail() {
+  echo "tools/install.sh: $*" >&2
+  exit 1
+}
+
+# A version manager can put a python3.13 on PATH that does not run, so run it.
+python() {
+  if python3.13 -c '' 2>/dev/null; then
+    python3.13 "$@"
+    return
+  fi
+  if [[ ! -x $tools/python/bin/python ]]; then
+    command -v micromamba >/dev/null || fail "it needs python3.13, or micromamba to fetch it"
+    micromamba create --yes --quiet --prefix "$tools/python" --override-channels --channel conda-forge python=3.13
+  fi
+  "$tools/python/bin/python" "$@"
+}
+
+for name; do
+  case $name in
+    localstack | sam) pins=tools/$name/requirements.txt ;;
+    dynalite) pins=tools/$name/package-lock.json ;;
+    rie) pins=tools/$name/go.sum ;;
+    *) fail "there is no tool named $name" ;;
+  esac
+  home=$tools/$name
+  cmp -s "$pins" "$home/installed" && continue
+
+  echo "installing $name" >&2
+  rm -rf "$home"
+  mkdir -p "$home"
+  case $name in
+    localstack | sam)
+      python -m venv "$home"
+      "$home/bin/pip" install --quiet --disable-pip-version-check --no-deps --requirement "$pins"
+      ;;
+    dynalite)
+      cp tools/dynalite/package*.json "$home"
+      (cd "$home" && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier)
+      ;;
+    rie) GOBIN=$home go -C tools/rie install tool ;;
+  esac
+  cp "$pins" "$home/installed"
+done

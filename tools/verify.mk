@@ -1,0 +1,23 @@
+# Checks on real tools and real processes. Each target installs what it needs
+# into .tools/, and stops what it starts. docs/verification.md has the results.
+
+.PHONY: integration sam-build chaos chaos-short test-install test-aws
+
+integration: ## Test on LocalStack, dynalite and Lambda's emulator, or on $AWS_ENDPOINT_URL
+	tools/install.sh rie
+	$(if $(AWS_ENDPOINT_URL),,localstack/with-servers.sh) go test -tags integration -count=1 -parallel 4 -timeout 20m -v ./localstack $(TESTFLAGS)
+
+sam-build: ## Validate, build and package both templates with the SAM CLI
+	SERVICES=cloudformation,iam localstack/with-servers.sh go test -tags integration -count=1 -timeout 20m -v -run SAM ./internal/verify
+
+chaos: ## Send 20,000 messages past killed processes and a faulty network
+	go run ./internal/chaos
+
+chaos-short: ## The same, with 4,000
+	go run ./internal/chaos -messages 4000
+
+test-install: ## Follow the README's install steps outside the checkout, from HEAD
+	go test -tags integration -count=1 -timeout 20m -v -run Install ./internal/verify
+
+test-aws: ## Deploy to your AWS account, check what sqskit assumes, and clean up
+	go test -tags aws -count=1 -timeout 60m -v -run AWS ./internal/verify
