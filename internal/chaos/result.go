@@ -1,0 +1,82 @@
+//go:build unix
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+)
+
+var allFaults = []string{killed, frozen, throttled, failed, late, dropped, hung}
+
+// A result is what came of a round.
+type result struct {
+	round
+	verdict
+	history *history
+	faults  map[string]int
+	took    time.Duration
+}
+
+// check returns why the round failed, with the history of one job for each violation.
+func (r result) check() error {
+	if r.noOwnerCheck {
+		if len(r.broken[afterSuccess]) == 0 {
+			return fmt.Errorf("%s: the judge saw no %s, so its other verdicts prove little", r.name, afterSuccess)
+		}
+		return nil
+	}
+	var errs []error
+	for _, fault := range allFaults {
+		if r.faults[fault] == 0 {
+			errs = append(errs, fmt.Errorf("%s: nothing was %s", r.name, fault))
+		}
+	}
+	for violation, jobs := range r.broken {
+		errs = append(errs, fmt.Errorf("%s: %d %s, as job %d", r.name, len(jobs), violation, jobs[0]))
+		for _, a := range r.history.job(jobs[0]).attempts {
+			errs = append(errs, fmt.Errorf("  attempt %d in process %d from %s to %s: calls %+v, released %t, harm %q",
+				a.number, a.pid, a.started.Format(time.StampMilli), a.lease.Format(time.StampMilli), a.calls, a.released, a.harm))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func printResults(out io.Writer, results []result) error {
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(table)
+	for _, r := range results {
+		fmt.Fprint(table, "\t", r.name)
+	}
+	row := func(name string, count func(result) int) {
+		fmt.Fprint(table, "\n", name)
+		for _, r := range results {
+			fmt.Fprint(table, "\t", count(r))
+		}
+	}
+	row("messages", func(r result) int { return r.messages })
+	row("attempts", func(r result) int { return len(r.history.attempts) })
+	row("seconds", func(r result) int { return int(r.took.Seconds()) })
+	for _, fault := range allFaults {
+		row("fault: "+fault, func(r result) int { return r.faults[fault] })
+	}
+	row("jobs that lost two leases", func(r result) (n int) {
+		for _, t := range r.history.jobs {
+			if t.spared {
+				n++
+			}
+		}
+		return n
+	})
+	for _, harm := range []string{killed, frozen, tableFailed, outlived} {
+		row("repeated effects, "+harm, func(r result) int { return r.repeats[harm] })
+	}
+	for _, violation := range violations {
+		row(violation, func(r result) int { return len(r.broken[violation]) })
+	}
+	fmt.Fprintln(table)
+	return table.Flush()
+}
