@@ -64,7 +64,7 @@ func (r *run) judge(end ending) result {
 	switch {
 	case f.Postponed:
 		next, cause.Class = r.deferFor(whyPostponed, f.Wait), retry.Transient
-	case end.cutOff && (r.late || r.progressed):
+	case end.cutOff && (r.late || r.progressed), f.Class == retry.Timeout && r.heldUp:
 		next = r.deferFor(whyNoTime, max(time.Second, f.Wait))
 	default:
 		r.measured.Count(metrics.Failures(f.Class))

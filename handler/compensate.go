@@ -49,7 +49,7 @@ func (r *run) compensate(ctx context.Context) error {
 			return err
 		}
 		if name != owed[len(owed)-1] { // the last is saved with the attempt
-			if err := r.checkpoint(); err != nil {
+			if err := r.checkpoint(ctx); err != nil {
 				return err
 			}
 		}
@@ -84,7 +84,7 @@ func (r *run) judgeCompensation(end ending) result {
 		return result{}
 	}
 	cause := r.causeOf(end.err, f.Class)
-	free := f.Postponed || end.cutOff && r.late
+	free := f.Postponed || end.cutOff && r.late || f.Class == retry.Timeout && r.heldUp
 	r.rec.CompensationFailed(cause, !free, now)
 
 	wait, ok := max(f.Wait, time.Second), true

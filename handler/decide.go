@@ -28,6 +28,9 @@ type plan struct {
 // decide holds the rules for a message that meets the record r, which it may change.
 func (d *delivery) decide(r record.Record, now time.Time) plan {
 	me, redriven := d.identify(r, now)
+	if r.Message.ID == me.ID { // its body cannot have changed, but Config.Fingerprint can
+		r.Fingerprint = d.fingerprint
+	}
 	switch {
 	case r.State == record.None:
 	case r.Fingerprint != d.fingerprint && !(redriven && (r.State == record.Dead || r.Stalled(now))):

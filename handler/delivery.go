@@ -137,6 +137,12 @@ func (d *delivery) pursue() result {
 			return p.result
 		}
 
+		if p.crashed { // it may again, and leave no one to do this
+			if err := d.stopGroupAt(p.record, result{}); err != nil {
+				d.toolkitError("stop the FIFO group", err)
+			}
+		}
+
 		res, more := d.attempt()
 		if !more {
 			return res

@@ -3,6 +3,7 @@ package handler_test
 import (
 	"context"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -59,5 +60,41 @@ func TestAHeadStaysUntilItsGroupIsStopped(t *testing.T) {
 			t.Errorf("got %q", got)
 		}
 		r.wantRuns("a1")
+	})
+}
+
+func TestAGroupStopsBehindAHeadThatOnlyEverCrashed(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		r := newRig(t, config{StopGroup: true}, func(ctx context.Context, o order) error {
+			if o.ID == "a1" {
+				return sleep(ctx, time.Hour)
+			}
+			return nil
+		}).fifo()
+		head := send("a1")
+		r.crash(time.Second, head)
+		r.crash(time.Second, head) // its other receives are lost to throttling
+		r.want("0", send("a2"))
+	})
+}
+
+func TestAnUnrecordedSuccessStopsItsGroupUntilItIsForgotten(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		var calls atomic.Int64
+		r := newRig(t, config{StopGroup: true}, func(context.Context, order) error {
+			if calls.Add(1) == 1 {
+				return errDown
+			}
+			return nil
+		}).fifo()
+		head := send("a1")
+		r.follow(head, "10")
+		r.store.failCalls("put:succeeded", errDown)
+		r.want("ack", head)
+		r.store.hook = nil
+		time.Sleep(time.Minute)
+		r.want("0", send("a2"))
+		r.operate("a1", func(rec *record.Record) error { return rec.Forget(time.Now()) })
+		r.want("ack", send("a3"))
 	})
 }

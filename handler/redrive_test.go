@@ -93,3 +93,14 @@ func TestEveryDeadLetterHasAReasonHoweverMany(t *testing.T) {
 		r.wantMetric("Dead", 1)
 	})
 }
+
+func TestAMessageDoesNotConflictWithItself(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		release := "1"
+		r := newRig(t, config{Fingerprint: func(order) string { return release }}, always(errDown))
+		m := send("a")
+		r.follow(m, "10")
+		release = "2" // a deploy adds or changes Config.Fingerprint
+		r.want("20", m)
+	})
+}

@@ -274,3 +274,8 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 		t.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }
+
+func quietly(cfg config) config {
+	cfg.Key, cfg.Logger = func(o order) string { return o.ID }, slog.New(slog.DiscardHandler)
+	return cfg
+}

@@ -32,6 +32,7 @@ type run struct {
 	seen       map[string]bool // step names
 	current    string          // the latest step to start, until it returns
 	progressed bool            // a step finished
+	heldUp     bool            // the function's time ran out while it waited for the table
 	fatal      error           // kills the job, even if the function swallows it
 }
 
@@ -45,8 +46,9 @@ type ending struct {
 
 // execute runs fn, and waits for it as long as the invocation can afford.
 func (r *run) execute(ctx context.Context, fn func(context.Context) error) ending {
+	ctx, cancel := context.WithCancel(ctx) // ends a step that fn leaves running
+	defer cancel()
 	if r.timeout > 0 {
-		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, r.timeout)
 		defer cancel()
 	}
@@ -80,14 +82,15 @@ func (r *run) execute(ctx context.Context, fn func(context.Context) error) endin
 func (r *run) close(end *ending) {
 	r.mu.Lock()
 	r.closed = true
+	r.mu.Unlock()
+	_ = r.saving.Acquire(context.Background(), 1) // cannot fail; a write ends with the work context
+
 	if _, named := errors.AsType[*stepError](end.err); end.err != nil && !named && r.current != "" {
 		end.err = &stepError{name: r.current, err: end.err}
 	}
 	if r.fatal != nil {
 		end.err = r.fatal
 	}
-	r.mu.Unlock()
-	_ = r.saving.Acquire(context.Background(), 1) // cannot fail; a write ends with the work context
 }
 
 func (r *run) failureOf(ctx context.Context, err error) retry.Failure {
@@ -114,7 +117,8 @@ func (r *run) change(fn func(*record.Record)) error {
 
 // checkpoint writes the record as it stands. It fails only if the work time
 // ran out first, or if the job has a new owner, which ends the run.
-func (r *run) checkpoint() error {
+func (r *run) checkpoint(ctx context.Context) error {
+	inTime := ctx.Err() == nil
 	if err := r.saving.Acquire(r.work, 1); err != nil {
 		return err
 	}
@@ -126,11 +130,12 @@ func (r *run) checkpoint() error {
 	err := r.entry.Persist(r.work, snapshot)
 	if err != nil {
 		r.toolkitError("save a step", err)
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if errors.Is(err, ledger.ErrOvertaken) || errors.Is(err, ledger.ErrUnreadable) {
-			r.closed, r.fatal = true, ledger.ErrOvertaken
-		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.heldUp = r.heldUp || inTime && ctx.Err() != nil
+	if errors.Is(err, ledger.ErrOvertaken) || errors.Is(err, ledger.ErrUnreadable) {
+		r.closed, r.fatal = true, ledger.ErrOvertaken
 	}
 	return err
 }

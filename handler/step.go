@@ -77,7 +77,7 @@ func (step Step[R]) do(ctx context.Context, s scope) (result R, err error) {
 	}
 
 	if step.AtMostOnce {
-		if err := r.announce(step.Name); err != nil {
+		if err := r.announce(ctx, step.Name); err != nil {
 			return result, err
 		}
 	}
@@ -97,7 +97,7 @@ func (step Step[R]) do(ctx context.Context, s scope) (result R, err error) {
 			}
 		}))
 	}
-	return result, step.finish(r, result)
+	return result, step.finish(ctx, r, result)
 }
 
 // admit checks the step, and returns what is stored of it.
@@ -158,7 +158,7 @@ func (step Step[R]) recall(r *run, saved record.Step) (result R, err error) {
 }
 
 // finish saves a step's result.
-func (step Step[R]) finish(r *run, result R) error {
+func (step Step[R]) finish(ctx context.Context, r *run, result R) error {
 	data, lost := json.Marshal(result)
 	if err := r.change(func(rec *record.Record) {
 		lost = errors.Join(lost, rec.FinishStep(step.Name, data))
@@ -168,7 +168,7 @@ func (step Step[R]) finish(r *run, result R) error {
 		return err
 	}
 	// If the table is slow, the attempt's last write carries the result instead.
-	if err := r.checkpoint(); err != nil && r.work.Err() == nil {
+	if err := r.checkpoint(ctx); err != nil && r.work.Err() == nil {
 		return err
 	}
 	if lost != nil {
@@ -197,16 +197,13 @@ func (step Step[R]) offerUndo(r *run, stored json.RawMessage, result R) {
 
 // announce stores that an at-most-once step is about to run. Unless that is
 // certain to have been written, the step must not run.
-func (r *run) announce(name string) error {
+func (r *run) announce(ctx context.Context, name string) error {
 	err := r.change(func(rec *record.Record) { rec.StartStep(name) })
 	if err == nil {
-		err = r.checkpoint()
+		err = r.checkpoint(ctx)
 	}
 	if err != nil {
-		_ = r.change(func(rec *record.Record) { // if the run is over, the step stays unsettled
-			rec.UnstartStep(name)
-			r.progressed = true // not the job's fault
-		})
+		_ = r.change(func(rec *record.Record) { rec.UnstartStep(name) }) // if the run is over, it stays unsettled
 	}
 	return err
 }

@@ -9,10 +9,7 @@
 // client can use it to mark its own errors.
 package retry
 
-import (
-	"errors"
-	"time"
-)
+import "time"
 
 // A Class is a kind of failure. Its text appears in logs and stored records.
 type Class string
@@ -48,18 +45,20 @@ type Failure struct {
 
 // Classify reads err. Its class is the first of these that applies:
 //
-//  1. the outermost [Mark]; among joined errors the first, except that [Skip]
-//     yields to any other, so that work is not dropped;
+//  1. the outermost [Mark], and among joined errors the first;
 //  2. the first of the classifiers to return a class rather than "";
 //  3. what is detected from an HTTP response, an AWS error or a deadline;
 //  4. [Transient].
+//
+// [Skip], [Postpone] and [NoEffect] count in joined errors only if each of them
+// has the mark, so that one cannot hide another's failure. The longest wait holds.
 //
 // A nil error gives the zero Failure.
 func Classify(err error, classifiers ...func(error) Class) Failure {
 	if err == nil {
 		return Failure{}
 	}
-	f := Failure{Class: markedClass(err)}
+	f := marks(err)
 	for _, classify := range classifiers {
 		if !f.Class.known() && classify != nil {
 			f.Class = classify(err)
@@ -68,9 +67,5 @@ func Classify(err error, classifiers ...func(error) Class) Failure {
 	if !f.Class.known() {
 		f.Class = detect(err)
 	}
-	if w, ok := errors.AsType[waitMark](err); ok {
-		f.Wait, f.Postponed = w.wait, w.postponed
-	}
-	_, f.NoEffect = errors.AsType[noEffectMark](err)
 	return f
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"strings"
@@ -49,6 +50,7 @@ func TestClassify(t *testing.T) {
 			response(408, ""), response(409, ""), response(425, ""), response(500, ""), response(503, ""), response(304, ""),
 			fromAWS(500, &dynamotypes.InternalServerError{}), fromAWS(400, &dynamotypes.TransactionConflictException{}), code(403, "RequestTimeTooSkewed"),
 			retry.Mark(retry.Transient, response(404, "")), retry.Mark(retry.Transient, permanent),
+			errors.Join(errPlain, skip), errors.Join(skip, errPlain, skip),
 		},
 		retry.Throttled: {response(429, ""), code(400, "KMS.ThrottlingException"), fromAWS(400, &dynamotypes.ProvisionedThroughputExceededException{})},
 		retry.Timeout:   {context.DeadlineExceeded, &url.Error{Err: context.DeadlineExceeded}},
@@ -57,7 +59,7 @@ func TestClassify(t *testing.T) {
 			fmt.Errorf("a: %w", permanent), errors.Join(response(503, ""), permanent), errors.Join(skip, permanent), retry.NoEffect(retry.After(time.Second, permanent)),
 		},
 		retry.Auth: {response(401, ""), response(403, ""), code(400, "AccessDeniedException"), code(400, "ExpiredTokenException")},
-		retry.Skip: {skip, errors.Join(errPlain, skip), retry.Mark(retry.Skip, permanent)},
+		retry.Skip: {skip, errors.Join(skip, nil, skip), retry.Mark(retry.Skip, permanent)},
 	}
 	for name := range awsretry.DefaultThrottleErrorCodes {
 		cases[retry.Throttled] = append(cases[retry.Throttled], code(400, name))
@@ -86,11 +88,47 @@ func TestAClassifierRanksBetweenMarksAndDetection(t *testing.T) {
 func TestMarksKeepTheCause(t *testing.T) {
 	err := retry.NoEffect(retry.After(time.Minute, retry.Mark(retry.Throttled, errPlain)))
 	want := retry.Failure{Class: retry.Throttled, Wait: time.Minute, NoEffect: true}
-	if got := retry.Classify(errors.Join(io.EOF, fmt.Errorf("a: %w", err))); got != want || !errors.Is(err, errPlain) || err.Error() != "plain" {
+	if got := retry.Classify(errors.Join(retry.NoEffect(io.EOF), fmt.Errorf("a: %w", err))); got != want || !errors.Is(err, errPlain) || err.Error() != "plain" {
 		t.Errorf("got %+v from %v", got, err)
 	}
 	if got := retry.Classify(retry.Postpone(time.Hour)); !got.Postponed || got.Wait != time.Hour {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestOneJoinedErrorCannotExcuseAnother(t *testing.T) {
+	want := retry.Failure{Class: retry.Transient, Wait: time.Hour}
+	for _, err := range []error{
+		errors.Join(retry.NoEffect(errPlain), retry.After(time.Hour, errPlain)),
+		errors.Join(retry.After(time.Second, errPlain), retry.After(time.Hour, errPlain)),
+		errors.Join(retry.Postpone(time.Hour), errPlain),
+		retry.After(time.Second, retry.After(time.Hour, errPlain)),
+	} {
+		if got := retry.Classify(err); got != want {
+			t.Errorf("%q: got %+v", err, got)
+		}
+	}
+}
+
+func TestAPostThatARedirectDroppedIsNoSuccess(t *testing.T) {
+	for status, want := range map[int]retry.Class{301: retry.Transient, 302: retry.Transient, 303: "", 307: "", 308: ""} {
+		mux := http.NewServeMux()
+		mux.Handle("/old", http.RedirectHandler("/newer", status))
+		mux.Handle("/newer", http.RedirectHandler("/newest", http.StatusTemporaryRedirect))
+		mux.HandleFunc("/newest", func(http.ResponseWriter, *http.Request) {})
+		server := httptest.NewServer(mux)
+		t.Cleanup(server.Close)
+		for method, want := range map[string]retry.Class{http.MethodPost: want, http.MethodGet: ""} {
+			req, _ := http.NewRequestWithContext(t.Context(), method, server.URL+"/old", nil)
+			resp, err := server.Client().Do(req)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if err := retry.FromResponse(resp); retry.Classify(err).Class != want {
+				t.Errorf("%s after a %d: got %v, want the class %q", method, status, err, want)
+			}
+			resp.Body.Close()
+		}
 	}
 }
 

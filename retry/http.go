@@ -23,7 +23,15 @@ import (
 // A Retry-After header, in seconds or as a date, sets the least wait. The
 // error quotes the first 200 bytes of the body, which FromResponse reads but
 // does not close.
+//
+// An [http.Client] follows a 301 or 302 with a GET, whatever the method was.
+// The request itself was then never served, so that is an error too.
 func FromResponse(resp *http.Response) error {
+	for req := resp.Request; req != nil && req.Response != nil; req = req.Response.Request {
+		if hop := req.Response; hop.StatusCode != http.StatusSeeOther && hop.Request != nil && hop.Request.Method != req.Method {
+			return statusError{code: hop.StatusCode, body: "the redirect turned a " + hop.Request.Method + " into a " + req.Method}
+		}
+	}
 	if resp.StatusCode/100 == 2 {
 		return nil
 	}

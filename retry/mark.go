@@ -56,23 +56,36 @@ type waitMark struct {
 
 type noEffectMark struct{ wrapped }
 
-// markedClass returns the class that err was marked with, or "".
-func markedClass(err error) Class {
+// marks returns what err was marked with.
+func marks(err error) (f Failure) {
 	switch e := err.(type) { //nolint:errorlint // this walks the tree itself
-	case classMark:
-		return e.class
 	case interface{ Unwrap() error }:
-		return markedClass(e.Unwrap())
+		f = marks(e.Unwrap())
 	case interface{ Unwrap() []error }:
-		var found Class
-		for _, inner := range e.Unwrap() {
-			if class := markedClass(inner); class == Skip {
-				found = Skip
-			} else if class != "" {
-				return class
+		for i, inner := range e.Unwrap() {
+			if i == 0 {
+				f = marks(inner)
+			} else {
+				f = join(f, marks(inner))
 			}
 		}
-		return found
 	}
-	return ""
+	switch e := err.(type) { //nolint:errorlint // as above
+	case classMark:
+		f.Class = e.class
+	case waitMark:
+		f.Wait, f.Postponed = max(f.Wait, e.wait), f.Postponed || e.postponed
+	case noEffectMark:
+		f.NoEffect = true
+	}
+	return f
+}
+
+// join combines the marks of two errors, so that neither can excuse the other.
+func join(a, b Failure) Failure {
+	f := Failure{Class: a.Class, Wait: max(a.Wait, b.Wait), Postponed: a.Postponed && b.Postponed, NoEffect: a.NoEffect && b.NoEffect}
+	if a.Class == Skip || a.Class == "" && b.Class != Skip {
+		f.Class = b.Class
+	}
+	return f
 }

@@ -90,7 +90,8 @@ func (r *Record) Wait(next, notBefore time.Time) {
 // undone, unless a step's outcome is unknown: that is then the reason, and
 // nothing is undone.
 func (r *Record) Die(c Cause, now time.Time) {
-	r.State, r.Cause, r.DiedAt, r.NextAttempt = Dead, c.Bounded(), now.UTC(), time.Time{}
+	r.State, r.Cause, r.DiedAt = Dead, c.Bounded(), now.UTC()
+	r.NextAttempt, r.NotBefore = time.Time{}, time.Time{}
 	r.AddDeadLetter(r.Message)
 	if name := r.Unsettled(); name != "" {
 		r.Cause.Reason, r.Cause.Step = UnknownOutcome, name
@@ -130,7 +131,10 @@ func (r *Record) CompensationFailed(c Cause, counted bool, now time.Time) {
 
 // StopCompensating makes the job dead. What is still owed waits for a redrive.
 func (r *Record) StopCompensating(now time.Time) {
-	r.State, r.DiedAt, r.NextAttempt, r.Compensation.Rerun = Dead, now.UTC(), time.Time{}, false
+	if r.Compensation.Rerun { // the redrive has failed too
+		r.DiedAt, r.Compensation.Rerun = now.UTC(), false
+	}
+	r.State, r.NextAttempt, r.NotBefore = Dead, time.Time{}, time.Time{}
 	r.AddDeadLetter(r.Message)
 }
 

@@ -121,6 +121,7 @@ func (r *Record) FinishStep(name string, result json.RawMessage) (err error) {
 func (r *Record) UndoStep(name string) {
 	s := r.step(name)
 	*s = Step{Name: name, Status: StepCompensated, Generation: s.Generation + 1}
+	r.Compensation.Failures = 0 // the next compensation has its own attempts
 }
 
 func (r Record) stepIndex(name string) int {

@@ -49,7 +49,11 @@ func (c Client) Open(ctx context.Context, r Request) (*http.Response, error) {
 		req.Header.Set("Idempotency-Key", r.IdempotencyKey)
 	}
 
-	resp, err := cmp.Or(c.HTTP, http.DefaultClient).Do(req)
+	client := *cmp.Or(c.HTTP, http.DefaultClient)
+	if r.Method != http.MethodGet { // a failure after a redirect says nothing about the first request
+		client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	}
+	resp, err := client.Do(req)
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 		return nil, retry.NoEffect(err)
 	} else if err != nil {
