@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -154,7 +155,15 @@ func readBody(cmd *cobra.Command, name string) (*string, error) {
 		defer file.Close()
 		in = file
 	}
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(in, unicode.BOMOverride(transform.Nop)), limit+1))
+	// Through a pipe, so that Ctrl-C can abandon a read from the terminal.
+	r, w := io.Pipe()
+	defer r.Close()
+	defer context.AfterFunc(cmd.Context(), func() { w.CloseWithError(context.Cause(cmd.Context())) })()
+	go func() {
+		_, err := io.Copy(w, transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+		w.CloseWithError(err)
+	}()
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
 	if len(data) > limit {
 		err = fmt.Errorf("%s is over %d MiB, and SQS takes at most 1 MiB", name, limit>>20)
 	}

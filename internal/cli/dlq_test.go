@@ -69,8 +69,9 @@ func (d deployment) sqskit(command string, code int, want ...string) (stdout str
 		args = append(args, "--queue", d.RepairQueue.ARN)
 	}
 	got, stdout, stderr := offline(d.t, args...)
+	d.t.Logf("sqskit %s\n%s%s", command, stdout, stderr)
 	if got != code || slices.ContainsFunc(want, func(part string) bool { return !strings.Contains(stdout+stderr, part) }) {
-		d.t.Fatalf("%s: exit %d; want %d and %q:\n%s%s", command, got, code, want, stdout, stderr)
+		d.t.Fatalf("exit %d; want %d and %q", got, code, want)
 	}
 	return stdout
 }
@@ -104,7 +105,7 @@ func TestBadOrderGoesFromTheDLQToSuccess(t *testing.T) {
 	d.sqskit("dlq redrive --body order.json --dry-run "+id, 0, "Dry run: would redrive 1 message.")
 	d.sqskit("dlq redrive --body order.json "+id, 0, "Redrove 1 message.")
 	d.drain()
-	d.sqskit("jobs show A-2", 0, "is succeeded", "Attempt 1 failed (permanent)", "Redriven", "Attempt 1 succeeded")
+	d.sqskit("jobs show A-2", 0, "(succeeded)", "Attempt 1 failed (permanent)", "Redriven", "Attempt 1 succeeded")
 
 	d.Carrier.OpenAlaska()
 	d.sqskit("dlq redrive --all --rate 5", 0, "1 by SQS's move task")
@@ -129,7 +130,7 @@ func TestDoubtfulPublicationIsSettledAndNotRepeated(t *testing.T) {
 	d.sqskit("jobs amend doubtful-tides --steps keep --reset-age", 0, "is amended")
 	id := decoded[ops.Outcome](t, d.sqskit("dlq redrive --step publish --json", 0)).Done[0].Job
 	d.drain()
-	d.sqskit("jobs show "+id, 0, "is succeeded")
+	d.sqskit("jobs show "+id, 0, "(succeeded)")
 	if got := d.Studio.Published(); !slices.Equal(got, []string{"doubtful-tides"}) {
 		t.Errorf("published %q", got)
 	}

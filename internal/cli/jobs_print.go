@@ -78,7 +78,7 @@ func printSection(w io.Writer, rows [][]string) {
 
 func printJob(w io.Writer, d ops.Detail) {
 	e := ops.Explain(d.Job)
-	printLine(w, "%s is %s: %s.", d.ID, d.State, e.Meaning)
+	printLine(w, "%s (%s): %s.", d.ID, d.State, e.Meaning)
 	fmt.Fprintln(w)
 	printTable(w, slices.DeleteFunc([][]string{
 		{"Error", d.Error}, {"Reason", string(d.Reason)}, {"Class", string(d.Class)}, {"Step", d.Step},

@@ -19,7 +19,7 @@ import (
 type runFlags struct {
 	template, endpoint, groupBy string
 	env, parameters             []string
-	realTime, json              bool
+	realTime, json, ui          bool
 }
 
 func newRunCommand() *cobra.Command {
@@ -45,6 +45,7 @@ Without FILE, it reads what is piped in, or else the function's messages.jsonl.`
 	flags.BoolVar(&f.realTime, "real-time", false, fmt.Sprintf("wait as long as AWS would, not %d times less", local.DefaultSpeedup))
 	flags.StringVar(&f.endpoint, "endpoint-url", "", "use this server, such as LocalStack, for every AWS service (default $AWS_ENDPOINT_URL)")
 	flags.BoolVar(&f.json, "json", false, "print the summary as JSON, and all else to standard error")
+	flags.BoolVar(&f.ui, "ui", false, "serve the review page, and keep the function running until Ctrl-C")
 	return cmd
 }
 
@@ -63,6 +64,20 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, stack.Close()) }()
+
+	if f.ui {
+		page, startErr := reviewRun(ctx, args[0], stack)
+		if startErr != nil {
+			return startErr
+		}
+		stack.Note("the review page is at " + page.URL)
+		defer func() {
+			if err == nil {
+				awaitReview(ctx, cmd.ErrOrStderr(), page)
+			}
+			err = errors.Join(err, page.Close())
+		}()
+	}
 
 	stack.Note(fmt.Sprintf("sending %s to %s", name, stack.Queue.Name))
 	if cfg.Speedup > 1 {

@@ -22,6 +22,7 @@ holds a token: whoever has it can read bodies and redrive with your credentials.
 		Example: `  sqskit ui --stack shop`,
 		Args:    cobra.NoArgs,
 		RunE: f.on(func(cmd *cobra.Command, site *ops.Site, _ []string) error {
+			site.Progress = nil // the work is the browser's
 			page, err := ui.Start(cmd.Context(), site, port)
 			if err != nil {
 				return err

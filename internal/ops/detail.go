@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/sqskit/sqskit/internal/record"
@@ -121,7 +122,7 @@ func (d Detail) Timeline() []Event {
 	if d.run > last.Run {
 		events = append(events, Event{Title: "Redriven"})
 	}
-	if len(d.Attempts) > 0 && d.FirstSent.After(d.Attempts[0].Start.Add(time.Minute)) {
+	if len(d.Attempts) > 0 && d.FirstSent.After(d.Attempts[0].Start.Add(time.Second)) {
 		events[0].Time = time.Time{} // its age was reset
 	}
 	switch {
@@ -150,9 +151,9 @@ func (a Attempt) event() Event {
 	default:
 		e.State, e.Title = record.Succeeded, e.Title+" succeeded"
 	}
-	if a.Step != "" {
+	if a.Step != "" && !strings.Contains(a.Error, "step "+a.Step) {
 		e.Title += " in step " + a.Step
 	}
-	e.Title += fmt.Sprintf(" after %v", time.Duration(a.DurationMs)*time.Millisecond)
+	e.Title += fmt.Sprintf(" after %v", time.Duration(max(a.DurationMs, 1))*time.Millisecond)
 	return e
 }

@@ -16,9 +16,9 @@ import (
 	"github.com/sqskit/sqskit/internal/msgfile"
 )
 
-func numbered(format string, n int) (orders []string) {
+func badOrders(n int) (orders []string) {
 	for i := range n {
-		orders = append(orders, fmt.Sprintf(format, 10+i))
+		orders = append(orders, fmt.Sprintf("a%d:zip", 10+i))
 	}
 	return orders
 }
@@ -44,7 +44,7 @@ func TestLookGivesEveryLetterItsReason(t *testing.T) {
 func TestLookSaysHowManyAreUnseen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, setup{fifo: true})
-		w.bury(append(numbered("a%d:zip", 13), "b1:zip")...)
+		w.bury(append(badOrders(13), "b1:zip")...)
 		for limit, unseen := range map[int]int{MaxLook: 3, 4: 10} {
 			look := must(w.Look(t.Context(), Selection{}, limit))
 			if len(look.Letters) != 14-unseen || look.Queues[0].Unseen != unseen || w.hidden() != "0" {
@@ -60,7 +60,7 @@ func TestLookSaysHowManyAreUnseen(t *testing.T) {
 func TestInterruptedLookReleases(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, setup{})
-		w.bury(numbered("a%d:zip", 25)...)
+		w.bury(badOrders(25)...)
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		w.SQS = spy{SQS: w.server, before: on("receive", func() error { cancel(); return nil })}

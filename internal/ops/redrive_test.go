@@ -62,7 +62,7 @@ func TestRedriveAllKeepsItsRate(t *testing.T) {
 	for _, s := range []setup{{}, {repair: true}} {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(t, s)
-			w.bury(numbered("a%d:zip", 21)...)
+			w.bury(badOrders(21)...)
 			start, reports := time.Now(), 0
 			w.Progress = func(string) { reports++ }
 			out := must(w.Redrive(t.Context(), Redrive{Rate: 2}))
@@ -77,7 +77,7 @@ func TestRedriveAllKeepsItsRate(t *testing.T) {
 func TestInterruptCancelsTheMoveTask(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, setup{})
-		w.bury(numbered("a%d:zip", 20)...)
+		w.bury(badOrders(20)...)
 		ctx, cancel := context.WithTimeout(t.Context(), 2500*time.Millisecond)
 		defer cancel()
 		out, err := w.Redrive(ctx, Redrive{Rate: 1})
@@ -178,6 +178,30 @@ func TestUnknownOutcomeWaitsToBeSettled(t *testing.T) {
 	})
 }
 
+func TestLetterThatTheHandlerDidNotSeeGo(t *testing.T) {
+	for _, wait := range []time.Duration{0, 2 * record.StalledAfter} {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t, setup{})
+			w.send("a:down")
+			must(w.mapping.Poll(t.Context(), 0))
+			for len(w.server.Peek(w.source)) > 0 { // as when the function is throttled
+				must(w.server.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: &w.source, WaitTimeSeconds: 20}))
+			}
+			time.Sleep(wait)
+			r := Redrive{Selection: w.only("a"), Body: new(`{"ID":"a"}`)}
+			if e := must(w.Detail(t.Context(), jobID("a"))).ExplainLetter(r.IDs[0]); !strings.HasPrefix(e.Action, "Redrive") {
+				t.Errorf("after %v: %+v", wait, e)
+			}
+			if wait == 0 {
+				w.redrive(r, 0, "only be redriven unchanged")
+				r.Body, w.mended = nil, true
+			}
+			w.redrive(r, 1)
+			w.expect("a", 0)
+		})
+	}
+}
+
 func TestResetAge(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, setup{maxAge: time.Hour})
@@ -251,7 +275,7 @@ func TestCorrectedStrayIsForgotten(t *testing.T) {
 
 // Each round kills the redrive one point later: before or after some call.
 func TestKilledRedriveLosesAndReordersNothing(t *testing.T) {
-	orders := numbered("a%d:zip", 12)
+	orders := badOrders(12)
 	want := strings.ReplaceAll(strings.Join(orders, " "), ":zip", "")
 	for _, fifo := range []bool{false, true} {
 		for point, killed := 0, true; killed; point++ {

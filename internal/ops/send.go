@@ -107,10 +107,11 @@ func (s *sender) prepare(ctx context.Context, l Letter, changed bool) (*ledger.E
 	}
 
 	r, now := entry.Value.Clone(), time.Now()
-	if l.Job.Stray() || !jobOf(l.Job.ID, r, now).Halted() { // it has no run to prepare
+	switch halted := jobOf(l.Job.ID, r, now).Halted(); {
+	case !halted && !r.Done() && r.Message.ID == l.originID && (changed || s.Steps != ""):
+		err = fmt.Errorf("its job is still %s, so it can only be redriven unchanged", r.State)
+	case !halted || l.Job.Stray(): // it has no run to prepare
 		return entry, nil
-	}
-	switch {
 	case r.Unsettled() != "":
 		err = fmt.Errorf("the outcome of step %q is unknown; settle it first", r.Unsettled())
 	case s.Steps != "":

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sqskit/sqskit/internal/record"
@@ -20,7 +21,7 @@ var byReason = map[record.Reason]Explanation{
 	record.BadBody:        {"its body did not decode or validate", "Correct the body, then redrive."},
 	record.Conflict:       {"its key belongs to a job with another payload", "Correct its key and redrive, or delete it if the first payload stands."},
 	record.Blocked:        {"an earlier job of its FIFO group failed", "Redrive or forget that job first, then redrive this one."},
-	record.UnknownOutcome: {"nobody knows whether an at-most-once step took effect", "Ask the provider whether it did, settle the step, then redrive."},
+	record.UnknownOutcome: {"nobody knows whether an at-most-once step took effect", "Find out whether the step took effect, settle it, then redrive."},
 }
 
 var byState = map[record.State]Explanation{
@@ -45,6 +46,15 @@ func Explain(j Job) Explanation {
 		return e
 	}
 	return byState[j.State]
+}
+
+// ExplainLetter is [Explain] for a job that has a letter with this id.
+func (d Detail) ExplainLetter(id string) Explanation {
+	unfinished := d.State == record.Running || d.State == record.Retrying || d.State == record.Compensating
+	if unfinished && slices.Index(d.Messages, id) == len(d.Messages)-1 {
+		return Explanation{"its message reached the DLQ without the handler seeing it go", "Redrive it unchanged."}
+	}
+	return Explain(d.Job)
 }
 
 // Ago says roughly how far t is from now, as in "5m ago" or "in 2h".

@@ -35,6 +35,14 @@ func (v jobView) Run() string {
 	return v.Messages[len(v.Messages)-1]
 }
 
+// Explanation allows for a letter that its job does not know to be one.
+func (v jobView) Explanation() ops.Explanation {
+	if v.Letter != nil {
+		return v.ExplainLetter(v.Letter.MessageID)
+	}
+	return ops.Explain(v.Job)
+}
+
 // Rows fits the editor to the body.
 func (f redriveForm) Rows() int { return min(max(strings.Count(f.Body, "\n")+2, 5), 24) }
 
@@ -50,6 +58,7 @@ func (p *pages) job(w http.ResponseWriter, r *http.Request) (err error) {
 	case v.Halted():
 		if l, err := p.find(r.Context(), v.Messages...); err != nil {
 			v.NoLetter = err.Error()
+			v.Refresh = time.Since(v.DiedAt) < time.Minute // it is still using up its receives
 		} else {
 			v.edit(l)
 		}
