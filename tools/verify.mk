@@ -20,4 +20,4 @@ test-install: ## Follow the README's install steps outside the checkout, from HE
 	go test -tags integration -count=1 -timeout 20m -v -run Install ./internal/verify
 
 test-aws: ## Deploy to your AWS account, check what sqskit assumes, and clean up
-	go test -tags aws -count=1 -timeout 60m -v -run AWS ./internal/verify
+	go test -tags aws -count=1 -timeout 90m -v -run AWS ./internal/verify
