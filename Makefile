@@ -1,10 +1,10 @@
 # Everything here stays on loopback, with credentials that open nothing.
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: help build test demo sandbox outage lint
+.PHONY: help build test demo sandbox outage lint api bench
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/sqskit
 	go build -o bin/sqskit ./cmd/sqskit
@@ -25,6 +25,20 @@ lint: .tools/bin/golangci-lint ## Run go vet and golangci-lint, and check that g
 	go vet ./...
 	.tools/bin/golangci-lint run
 	go mod tidy -diff
+	cd internal/ui/browser && go vet -tags browser . && $(CURDIR)/.tools/bin/golangci-lint run && go mod tidy -diff
 
 .tools/bin/golangci-lint: tools/lint/go.mod
 	GOBIN=$(CURDIR)/.tools/bin go -C tools/lint install tool
+
+api: ## Check the public API against its baseline
+	tools/apidiff/check.sh
+
+BENCH := internal/cmd/bench
+
+bench: ## Measure against bare Go and Powertools (needs Linux and Node.js)
+	CGO_ENABLED=0 go build -tags lambda.norpc -o bin/bench/ ./$(BENCH)/sqskit ./$(BENCH)/bare
+	cd $(BENCH)/powertools && npm ci --no-audit --no-fund --loglevel=error && \
+		npx esbuild index.ts --bundle --minify --platform=node --main-fields=module,main --log-level=warning --outfile=$(CURDIR)/bin/bench/powertools.cjs
+	ulimit -n 1024 && go run ./$(BENCH)
+
+include tools/verify.mk

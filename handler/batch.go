@@ -32,8 +32,8 @@ type batch struct {
 	abandonAt time.Time
 	settle    context.Context // for recording what it did
 
-	mu      sync.Mutex
-	flights map[string]*flight // by record id and fingerprint
+	boarding sync.Mutex
+	flights  map[string]*flight // by record id and fingerprint
 }
 
 func (h *Handler) runBatch(ctx context.Context, messages []message) events.SQSEventResponse {

@@ -29,9 +29,9 @@ func decoded[T any](t *testing.T, cfg handler.Config[T], body string) string {
 	return string(got)
 }
 
-func sns(id, message string) string {
+func sns(message string) string {
 	text, _ := json.Marshal(message)
-	return `{"Type":"Notification","MessageId":"` + id + `","TopicArn":"arn:aws:sns:us-east-1:1:t","Subject":null,"Timestamp":"2026-01-02T03:04:05.000Z","Message":` + string(text) + `}`
+	return `{"Type":"Notification","MessageId":"1","TopicArn":"arn:aws:sns:us-east-1:1:t","Subject":null,"Timestamp":"2026-01-02T03:04:05.000Z","Message":` + string(text) + `}`
 }
 
 type checked struct{ N int64 }
@@ -75,19 +75,19 @@ func TestBodies(t *testing.T) {
 		{decoded(t, handler.Config[checked]{}, `{"N":9007199254740993}`), `{"N":9007199254740993}`},
 		{decoded(t, handler.Config[checked]{}, `{"N":-1}`), "0: N is negative"},
 		{decoded(t, handler.Config[*checked]{}, `{"N":-1}`), "0: N is negative"},
-		{decoded(t, config{}, sns("1", `{"id":"a"}`)), `{"id":"a"}`},
-		{decoded(t, config{}, sns("1", "plain text")), "0: the body does not decode"},
+		{decoded(t, config{}, sns(`{"id":"a"}`)), `{"id":"a"}`},
+		{decoded(t, config{}, sns("plain text")), "0: the body does not decode"},
 		{decoded(t, config{}, `{"id":"a","TopicArn":"t","Message":"m"}`), `{"id":"a"}`},
-		{decoded(t, handler.Config[string]{}, sns("1", "plain text")), `"plain text"`},
-		{decoded(t, handler.Config[events.SNSEntity]{}, sns("1", "plain text")), `"Message":"plain text"`},
-		{decoded(t, csv, sns("1", "a,b")), `{"id":"a","note":"b"}`},
+		{decoded(t, handler.Config[string]{}, sns("plain text")), `"plain text"`},
+		{decoded(t, handler.Config[events.SNSEntity]{}, sns("plain text")), `"Message":"plain text"`},
+		{decoded(t, csv, sns("a,b")), `{"id":"a","note":"b"}`},
 		{decoded(t, csv, "ping"), "ack: a heartbeat"},
 		{decoded(t, config{EventBridge: true}, `{"id":"event","detail":{"id":"a"}}`), `{"id":"a"}`},
-		{decoded(t, config{EventBridge: true}, sns("1", `{"detail":{"id":"a"}}`)), `{"id":"a"}`},
+		{decoded(t, config{EventBridge: true}, sns(`{"detail":{"id":"a"}}`)), `{"id":"a"}`},
 		{decoded(t, config{EventBridge: true}, `{"id":"a"}`), "0: the body is not an EventBridge event"},
 		{decoded(t, handler.Config[events.S3Event]{}, s3), `"urlDecodedKey":"a b+é%20.txt"`},
 		{decoded(t, handler.Config[events.S3Event]{}, s3Test), "ack: S3 sent this event"},
-		{decoded(t, handler.Config[events.S3Event]{}, sns("1", s3Test)), "ack: S3 sent this event"},
+		{decoded(t, handler.Config[events.S3Event]{}, sns(s3Test)), "ack: S3 sent this event"},
 	} {
 		if !strings.Contains(c.got, c.want) {
 			t.Errorf("case %d: got %s, want %s", i, c.got, c.want)
@@ -102,13 +102,13 @@ func TestWithNoKeyTheMessageIDIsUsed(t *testing.T) {
 		m := raw("text")
 		r.follow(m, "ack ack")
 		r.want("ack", raw("text"))
-		r.want("ack ack", raw(sns("1", "text")), raw(sns("1", "text")))
+		r.want("ack ack", raw(sns("text")), raw(sns("text")))
 		equal(t, "runs", runs, 3)
 	})
 }
 
 func FuzzBody(f *testing.F) {
-	for _, body := range []string{`{"id":"a"}`, `null`, `{}`, `[`, sns("1", `{"id":"a"}`), `{"id":"\ud800"}`, "\xff", `{"Event":"s3:TestEvent"}`} {
+	for _, body := range []string{`{"id":"a"}`, `null`, `{}`, `[`, sns(`{"id":"a"}`), `{"id":"\ud800"}`, "\xff", `{"Event":"s3:TestEvent"}`} {
 		f.Add(body)
 	}
 	f.Fuzz(func(t *testing.T, body string) {

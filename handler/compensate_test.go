@@ -37,7 +37,7 @@ func TestAJobThatCrashesOrExpiresIsCompensatedByReplay(t *testing.T) {
 		r := newRig(t, config{}, s.run)
 		m := send("k")
 		for range 3 {
-			r.crash(time.Second, m)
+			r.crash(m)
 		}
 		s.hang = "" // so c would show if the replay started it
 		r.want("0", m)
@@ -69,7 +69,7 @@ func TestTheReplayStopsShortOfWhatCrashed(t *testing.T) {
 			return sleep(ctx, time.Hour)
 		})
 		m := send("k")
-		r.crash(time.Second, m)
+		r.crash(m)
 		r.want("0", m)
 		effects.want(t, "fatal -a")
 	})
@@ -80,7 +80,7 @@ func TestCompensationsSurviveACrash(t *testing.T) {
 		s := &saga{fail: map[string]error{"c": errBad}, hang: "-a"}
 		r := newRig(t, config{}, s.run)
 		m := send("k")
-		r.crash(time.Second, m)
+		r.crash(m)
 		s.hang = ""
 		r.want("0", m)
 		s.effects.want(t, "a b -b -a")

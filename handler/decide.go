@@ -31,9 +31,9 @@ func (d *delivery) decide(r record.Record, now time.Time) plan {
 	if r.Message.ID == me.ID { // its body cannot have changed, but Config.Fingerprint can
 		r.Fingerprint = d.fingerprint
 	}
-	switch {
+	switch correctable := redriven && (r.State == record.Dead || r.Stalled(now)); {
 	case r.State == record.None:
-	case r.Fingerprint != d.fingerprint && !(redriven && (r.State == record.Dead || r.Stalled(now))):
+	case r.Fingerprint != d.fingerprint && !correctable:
 		return conflict(r, "")
 	case r.Fingerprint != d.fingerprint && r.HasEffects() && !r.Amendable:
 		return conflict(r, "; to correct it, first keep or clear its finished steps")

@@ -52,10 +52,10 @@ func (d *delivery) process() result {
 		d.readLimits()
 	}
 	// On its last receive a message goes on, to leave a reason in the table.
-	if wait, waits := d.obstacle(); waits && (d.task.err != nil || !d.onLastReceive(record.Record{})) {
+	if wait, waits := d.obstacle(); waits && (d.unusable != nil || !d.onLastReceive(record.Record{})) {
 		return wait
 	}
-	if err := d.task.err; err != nil {
+	if err := d.unusable; err != nil {
 		if retry.Classify(err).Class == retry.Skip {
 			return d.recordStray(d.causeOf(err, retry.Skip))
 		}
@@ -82,8 +82,8 @@ func (d *delivery) process() result {
 }
 
 func (d *delivery) board() (f *flight, first bool) {
-	d.batch.mu.Lock()
-	defer d.batch.mu.Unlock()
+	d.boarding.Lock()
+	defer d.boarding.Unlock()
 	job := d.id + d.fingerprint
 	if f = d.flights[job]; f != nil {
 		return f, false

@@ -72,8 +72,8 @@ func TestAGroupStopsBehindAHeadThatOnlyEverCrashed(t *testing.T) {
 			return nil
 		}).fifo()
 		head := send("a1")
-		r.crash(time.Second, head)
-		r.crash(time.Second, head) // its other receives are lost to throttling
+		r.crash(head)
+		r.crash(head) // its other receives are lost to throttling
 		r.want("0", send("a2"))
 	})
 }

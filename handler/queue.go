@@ -67,7 +67,7 @@ func (q *queue) url(ctx context.Context) (string, error) {
 func (q *queue) refresh(ctx context.Context, client SQS) error {
 	fresh := func() bool { return time.Now().Before(q.known.Load().staleAt) }
 	if fresh() || q.reading.Acquire(ctx, 1) != nil {
-		return nil //nolint:nilerr // whoever is reading reports its failure
+		return nil // whoever is reading reports its failure
 	}
 	defer q.reading.Release(1)
 	if fresh() {

@@ -36,7 +36,7 @@ func TestOnlyPermanentFailuresGoToTheRepairQueue(t *testing.T) {
 
 		sent := r.sqs.sent[0]
 		equal(t, "body", *sent.MessageBody, m.body)
-		equal(t, "attributes", fmt.Sprint(len(sent.MessageAttributes), *sent.MessageAttributes["a0"].DataType, sent.MessageAttributes["blob"].BinaryValue), "10Number.int[0]")
+		equal(t, "attributes", fmt.Sprintf("%d %s %x", len(sent.MessageAttributes), *sent.MessageAttributes["a0"].DataType, sent.MessageAttributes["blob"].BinaryValue), "10 Number.int 00")
 		equal(t, "failure", *sent.MessageAttributes["sqskit.failure"].StringValue,
 			"{\"reason\":\"rejected\",\"class\":\"permanent\",\"error\":\"bell\ufffd \ufffd\",\"source\":\""+r.arn+`","messageId":"`+m.id+`","record":"orders#job#permanent"}`)
 	})

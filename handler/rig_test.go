@@ -205,10 +205,10 @@ func (r *rig) follow(m *msg, answers string) {
 	}
 }
 
-// crash delivers the messages to a process that dies after d, and waits out their visibility.
-func (r *rig) crash(d time.Duration, messages ...*msg) {
+// crash delivers the messages to a process that dies after a second, and waits out their visibility.
+func (r *rig) crash(messages ...*msg) {
 	ctx, kill := context.WithCancel(r.Context())
-	time.AfterFunc(d, kill)
+	time.AfterFunc(time.Second, kill)
 	r.deliverIn(ctx, messages...)
 	time.Sleep(3 * time.Minute)
 }

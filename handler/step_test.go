@@ -81,7 +81,7 @@ func TestARetryOrACrashResumesAtTheFirstUnfinishedStep(t *testing.T) {
 		r.follow(m, "10")
 		equal(t, "the step in the history", r.job("k").History[0].Step, "b")
 		s.fail, s.hang = nil, "c"
-		r.crash(time.Second, m)
+		r.crash(m)
 		s.hang = ""
 		r.want("ack", m)
 		s.effects.want(t, "a b c") // a's result, 0, was kept too
@@ -156,7 +156,7 @@ func TestAnAtMostOnceStepWithAnUnknownOutcomeWaitsForAPerson(t *testing.T) {
 				s.atMostOnce = "b"
 				r := newRig(t, config{RepairQueue: repairURL}, s.run)
 				m := send("k")
-				r.crash(time.Second, m)
+				r.crash(m)
 				s.fail, s.hang = nil, ""
 				r.want("0", m)
 				r.want("0", resend(m))

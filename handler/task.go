@@ -16,7 +16,7 @@ import (
 // knows T. Its key and fingerprint are fixed before the function can change
 // the value.
 type task struct {
-	err         error // why the message cannot become a job
+	unusable    error // why the message cannot become a job
 	key         string
 	fingerprint string
 	policy      retry.Policy
@@ -39,7 +39,7 @@ func newDecoder[T any](fn func(context.Context, T) error, cfg Config[T]) decoder
 
 func (d decoder[T]) task(m events.SQSMessage) task {
 	t := task{policy: d.Retry}
-	t.err = catch(func() error { return d.fill(&t, m) })
+	t.unusable = catch(func() error { return d.fill(&t, m) })
 	return t
 }
 

@@ -4,16 +4,13 @@ import (
 	"time"
 
 	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/tuning"
 	"github.com/sqskit/sqskit/retry"
 )
 
 // This file has how long a message waits, and whether it can afford to.
 
-const (
-	longestDeferral = 15 * time.Minute
-	// compensationReceives are kept back from a job that has steps to undo.
-	compensationReceives = 3
-)
+const longestDeferral = 15 * time.Minute
 
 // after returns when a wait that starts now ends.
 func (d *delivery) after(wait time.Duration) time.Time {
@@ -80,7 +77,7 @@ func (d *delivery) receivesIn(r record.Record) (me record.Message, known, return
 func (d *delivery) onLastReceive(r record.Record) bool {
 	most := d.limits().maxReceives
 	if r.State != record.Compensating && r.HasCompensations() {
-		most -= min(compensationReceives, most/3)
+		most -= min(tuning.CompensationReceives, most/3)
 	}
 	me, _, _ := d.receivesIn(r)
 	return most > 0 && d.receives-me.FirstReceive+1 >= most
@@ -93,10 +90,8 @@ func (d *delivery) cannotWait(r record.Record, until time.Time) record.Reason {
 	if d.onLastReceive(r) {
 		return record.OutOfReceives
 	}
-	// SQS deletes an old message with no copy, so leave time to reach the DLQ.
-	// Compensations may use half of that time.
-	margin := min(limits.retention/4, time.Hour)
-	if r.State == record.Compensating {
+	margin := tuning.RetentionMargin(limits.retention)
+	if r.State == record.Compensating { // compensations may use half of it
 		margin /= 2
 	}
 	if limits.maxReceives > 0 && limits.retention > 0 && until.After(d.sent.Add(limits.retention-margin)) {

@@ -83,10 +83,10 @@ type queue struct{ url, arn string }
 
 // New deploys fn. Unless cfg says otherwise, logs go to the test's output and
 // metrics nowhere.
-func New[T any](t testing.TB, fn func(context.Context, T) error, cfg handler.Config[T], opts Options) *Stack[T] {
-	t.Helper()
+func New[T any](tb testing.TB, fn func(context.Context, T) error, cfg handler.Config[T], opts Options) *Stack[T] {
+	tb.Helper()
 	opts.FunctionTimeout = cmp.Or(opts.FunctionTimeout, 30*time.Second)
-	s := &Stack[T]{t: t, opts: opts, name: cmp.Or(cfg.Name, "test"), sqs: memqueue.New(opts.Seed), faults: newInjector(opts)}
+	s := &Stack[T]{t: tb, opts: opts, name: cmp.Or(cfg.Name, "test"), sqs: memqueue.New(opts.Seed), faults: newInjector(opts)}
 
 	s.dlq = s.createQueue("test-dlq", map[string]string{})
 	s.queue = s.createQueue("test", map[string]string{
@@ -101,7 +101,7 @@ func New[T any](t testing.TB, fn func(context.Context, T) error, cfg handler.Con
 	cfg.Name, cfg.Observer = s.name, s.faults.observer(cfg.Observer)
 	cfg.Metrics = cmp.Or(cfg.Metrics, io.Discard)
 	if cfg.Logger == nil {
-		cfg.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
+		cfg.Logger = slog.New(slog.NewTextHandler(tb.Output(), nil))
 	}
 	cfg.Logger = slog.New(mortalLog{cfg.Logger.Handler()})
 	for range cmp.Or(opts.Environments, 1) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -79,7 +80,7 @@ func TestWireFormat(t *testing.T) {
 		_ = json.Compact(&compact, body)
 		requests = append(requests, compact.String())
 		w.WriteHeader(http.StatusBadRequest)
-		io.WriteString(w, `{"__type":"com.amazonaws.dynamodb.v20120810#ConditionalCheckFailedException","Item":{"id":{"S":"a"},"token":{"S":"theirs"}}}`)
+		fmt.Fprint(w, `{"__type":"com.amazonaws.dynamodb.v20120810#ConditionalCheckFailedException","Item":{"id":{"S":"a"},"token":{"S":"theirs"}}}`)
 	}))
 	item := idempotency.Item{ID: "a", Token: "t.2", Format: 1, State: "dead", Trouble: true, ExpiresAt: time.Unix(1800000000, 5e8), Data: []byte("{}")}
 	held, err := idempotency.NewDynamoDB(db, "jobs").Put(t.Context(), item, "t.1")
@@ -103,7 +104,7 @@ func TestListScansTheIndexIfItIsReady(t *testing.T) {
 			if operation(r) == "Scan" {
 				_ = json.NewDecoder(r.Body).Decode(&scan)
 			}
-			io.WriteString(w, `{"Table":{"GlobalSecondaryIndexes":[{"IndexName":"trouble","IndexStatus":"`+status+`","Projection":{"ProjectionType":"ALL"}}]}}`)
+			fmt.Fprint(w, `{"Table":{"GlobalSecondaryIndexes":[{"IndexName":"trouble","IndexStatus":"`+status+`","Projection":{"ProjectionType":"ALL"}}]}}`)
 		}))
 		for _, err := range idempotency.NewDynamoDB(db, "jobs").List(t.Context(), true) {
 			t.Fatal(err)

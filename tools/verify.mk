@@ -1,7 +1,7 @@
 # Checks on real tools and real processes. Each target installs what it needs
 # into .tools/, and stops what it starts. docs/verification.md has the results.
 
-.PHONY: integration sam-build chaos chaos-short test-install test-aws
+.PHONY: integration sam-build chaos chaos-short test-browser test-install test-aws
 
 integration: ## Test on LocalStack, dynalite and Lambda's emulator, or on $AWS_ENDPOINT_URL
 	tools/install.sh rie
@@ -15,6 +15,9 @@ chaos: ## Send 20,000 messages past killed processes and a faulty network
 
 chaos-short: ## The same, with 4,000
 	go run ./internal/chaos -messages 4000
+
+test-browser: ## Mend a bad order on the review page, in Chromium
+	go -C internal/ui/browser test -tags browser -count=1 . $(TESTFLAGS)
 
 test-install: ## Follow the README's install steps outside the checkout, from HEAD
 	go test -tags integration -count=1 -timeout 20m -v -run Install ./internal/verify

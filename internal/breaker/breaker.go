@@ -69,7 +69,7 @@ type Verdict struct {
 // which reports that the table could not be used.
 func (b *Breaker) Admit(ctx context.Context, fresh bool) (Verdict, error) {
 	if b.lock.Acquire(ctx, 1) != nil {
-		return Verdict{}, nil //nolint:nilerr // out of time is a refusal
+		return Verdict{}, nil // out of time is a refusal
 	}
 	defer b.lock.Release(1)
 
@@ -140,7 +140,7 @@ func (b *Breaker) permit(ctx context.Context, fresh bool, now time.Time) bool {
 // returns whether the breaker is now open. The error is as for [Breaker.Admit].
 func (b *Breaker) Report(ctx context.Context, job string, v Verdict, failed bool) (open bool, err error) {
 	if b.lock.Acquire(ctx, 1) != nil {
-		return v.Open, nil //nolint:nilerr // out of time is no fault of the table
+		return v.Open, nil // out of time is no fault of the table
 	}
 	defer b.lock.Release(1)
 

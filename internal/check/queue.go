@@ -8,6 +8,7 @@ import (
 
 	"github.com/sqskit/sqskit/internal/plan"
 	"github.com/sqskit/sqskit/internal/sam"
+	"github.com/sqskit/sqskit/internal/tuning"
 )
 
 // checkEvent checks an event source mapping, its queue and that queue's DLQ.
@@ -92,7 +93,7 @@ func (c *checker) checkVisibility(q *sam.Queue, e *sam.Event, p plan.Plan) {
 
 func (c *checker) checkReceives(q *sam.Queue, e *sam.Event, p plan.Plan) {
 	var batchErr error
-	need := fmt.Sprintf("%d attempts and %d receives for compensations", p.Attempts(), plan.CompensationReceives)
+	need := fmt.Sprintf("%d attempts and %d receives for compensations", p.Attempts(), tuning.CompensationReceives)
 	if q.FIFO {
 		batchErr, need = e.BatchSize.Err, fmt.Sprintf("a FIFO batch of %d times %s", e.BatchSize.Value, need)
 	}

@@ -93,7 +93,7 @@ func printPlan(out io.Writer, p plan.Plan, t plan.Trigger) {
 	fmt.Fprint(w, "\nSETTING\tVALUE\tWHY\n")
 	fmt.Fprintf(w, "VisibilityTimeout\t%d\t6 times the timeout, plus the window\n", plan.Seconds(p.Visibility))
 	fmt.Fprintf(w, "maxReceiveCount\t%d\t%d for attempts, %d for compensations, the rest for receives that run nothing\n",
-		p.Receives, p.LeastReceives-plan.CompensationReceives, plan.CompensationReceives)
+		p.Receives, p.LeastReceives-tuning.CompensationReceives, tuning.CompensationReceives)
 	fmt.Fprintf(w, "MessageRetentionPeriod\t%d\t%s, to outlast the worst case\n", plan.Seconds(p.Retention), plan.Format(p.Retention))
 	fmt.Fprintf(w, "MessageRetentionPeriod of the DLQ\t%d\t%s, SQS's longest\n", plan.Seconds(plan.MostRetention), plan.Format(plan.MostRetention))
 }

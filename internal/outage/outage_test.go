@@ -167,7 +167,7 @@ func plain(t *testing.T, d *dependency) int {
 
 func TestOutage(t *testing.T) {
 	if *seed == 0 {
-		t.Skip(`half a minute of CPU, far more under the race detector: "make outage" runs it`)
+		t.Skip(`about a minute of CPU, far more under the race detector: "make outage" runs it`)
 	}
 	var short, long []figures
 	for _, consume := range []func(*testing.T, *dependency) int{plain, sqskit(nil), sqskit(&handler.Breaker{})} {

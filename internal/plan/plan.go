@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sqskit/sqskit/internal/tuning"
 	"github.com/sqskit/sqskit/retry"
 )
 
@@ -22,8 +23,6 @@ const (
 )
 
 const (
-	// CompensationReceives is how many receives the handler may keep for compensations.
-	CompensationReceives = 3
 	// TimeToRespond is how long a dead letter must last for someone to see it: a long weekend.
 	TimeToRespond = 3 * day
 
@@ -84,9 +83,8 @@ type Plan struct {
 func (p Plan) Attempts() int { return len(p.Retries) + 1 }
 
 // EndsWithin reports whether a queue's retention leaves the job all its attempts.
-// The handler keeps the end of it, a quarter or at most an hour, to reach the DLQ.
 func (p Plan) EndsWithin(retention time.Duration) bool {
-	return p.Horizon <= retention-min(retention/4, time.Hour)
+	return p.Horizon <= retention-tuning.RetentionMargin(retention)
 }
 
 // Fits returns an error if no SQS queue can give the policy what it needs.
@@ -131,7 +129,7 @@ func For(policy retry.Policy, t Trigger) Plan {
 		p.Total, p.Horizon = min(p.Total, expiry), min(p.Horizon, expiry)
 	}
 
-	p.LeastReceives = ahead*receives + CompensationReceives
+	p.LeastReceives = ahead*receives + tuning.CompensationReceives
 	p.Receives = min((p.LeastReceives+headroom+4)/5*5, MostReceives)
 	p.Retention = min(max(p.Horizon.Truncate(day)+2*day, 4*day), MostRetention-day)
 	p.DLQRetention = TimeToRespond

@@ -153,7 +153,10 @@ func testList(s suite) {
 			s.Errorf("troubleOnly %t: got %q, want %q", troubleOnly, got, want)
 		}
 	}
-	for range s.store.List(s.Context(), false) {
+	for _, err := range s.store.List(s.Context(), false) {
+		if err != nil {
+			s.Error(err)
+		}
 		break // the runtime panics if List goes on
 	}
 }

@@ -1,5 +1,6 @@
-// Package tuning reads the SQSKIT_* environment variables, with which an
-// operator overrides a handler's numbers without a build.
+// Package tuning has the numbers that the handler and the command line must
+// agree on: what a handler keeps in reserve, and the SQSKIT_* environment
+// variables, with which an operator overrides it without a build.
 package tuning
 
 import (
