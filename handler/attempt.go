@@ -102,6 +102,8 @@ func (r *run) spend(err error, f retry.Failure, cause record.Cause, now time.Tim
 	switch {
 	case ok && r.fatal == nil:
 		return wait, ""
+	case errors.Is(err, errBadResult):
+		return 0, record.BadResult
 	case f.Class == retry.Permanent || f.Class == retry.Auth:
 		return 0, record.Rejected
 	case f.Class == retry.Expired:

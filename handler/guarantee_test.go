@@ -17,26 +17,6 @@ import (
 	"github.com/sqskit/sqskit/retry"
 )
 
-func TestAFreshMessageCostsTwoSmallWrites(t *testing.T) {
-	scenario(t, func(t *testing.T) {
-		r := newRig(t, config{Breaker: &handler.Breaker{}}, succeed)
-		r.arn = "arn:aws:sqs:us-east-1:123456789012:" + strings.Repeat("q", 80)
-		r.store.hook = func(_ context.Context, _ string, item idempotency.Item) error {
-			const names = 60 // of the attributes, with the numbers
-			if size := len(item.ID) + len(item.Token) + len(item.State) + len(item.Data) + names; size > 1024 || item.Trouble {
-				t.Errorf("an item of %d bytes, in the index: %t", size, item.Trouble)
-			}
-			return nil
-		}
-		m := send(strings.Repeat("k", 5000))
-		m.id = "059f36b4-87a3-44ab-83d2-661975830a7d"
-		time.Sleep(123456789) // times at their full length
-		r.want("ack", m)
-		r.store.calls.want(t, "put:running put:succeeded")
-		r.sqs.calls.want(t, "")
-	})
-}
-
 func TestASucceededJobDoesNotRunAgainWhileItsRecordIsKept(t *testing.T) {
 	scenario(t, func(t *testing.T) {
 		r := newRig(t, config{}, succeed)

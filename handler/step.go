@@ -16,7 +16,8 @@ type Step[R any] struct {
 	// a new one. A job may have 100.
 	Name string
 	// Run does the work. [JobFrom] gives it the step's own DownstreamKey. Its
-	// result is stored as JSON, within 256 KB for all of a job's steps.
+	// result is stored as JSON, within 256 KB for all of a job's steps, and
+	// [Do] always returns it as stored: without unexported fields, for example.
 	Run func(context.Context) (R, error)
 	// Compensate, if set, undoes a finished Run before the job is dead, later
 	// steps first. It gets 5 attempts and must be safe to repeat. A redrive
@@ -24,7 +25,7 @@ type Step[R any] struct {
 	Compensate func(context.Context, R) error
 	// Retry, if set, replaces the job's attempts, backoff and jitter for this
 	// step's failures, which are then counted apart. Wrap the error from [Do]
-	// with %w to keep that.
+	// with %w to keep that. It cannot have a MaxAge.
 	Retry *retry.Policy
 	// AtMostOnce is for an effect that must not be repeated and takes no
 	// idempotency key. After a crash in Run, or an error not marked
@@ -41,19 +42,21 @@ type Step[R any] struct {
 // not inside one another. They need Config.Key. A repeated name, or a result
 // that cannot be stored or decoded, makes the job dead.
 //
-// Outside a handler, as in a plain unit test, Do just calls Run.
+// ctx must derive from the one that the handler passed in; with any other, Do
+// fails rather than run the step unrecorded. Package handlertest tests steps.
 func Do[R any](ctx context.Context, step Step[R]) (R, error) {
-	s, ok := ctx.Value(scopeKey{}).(scope)
-	if !ok {
-		return step.Run(ctx)
-	}
-	result, err := step.do(ctx, s)
+	result, err := step.do(ctx)
 	if err != nil {
 		var zero R
 		return zero, &stepError{name: step.Name, policy: step.Retry, err: err}
 	}
 	return result, nil
 }
+
+var (
+	errNoJob     = retry.Mark(retry.Permanent, errors.New("its context does not come from a handler"))
+	errBadResult = errors.New("it has run, but its result")
+)
 
 type stepError struct {
 	name   string
@@ -64,7 +67,11 @@ type stepError struct {
 func (e *stepError) Error() string { return "step " + e.name + ": " + e.err.Error() }
 func (e *stepError) Unwrap() error { return e.err }
 
-func (step Step[R]) do(ctx context.Context, s scope) (result R, err error) {
+func (step Step[R]) do(ctx context.Context) (result R, err error) {
+	s, ok := ctx.Value(scopeKey{}).(scope)
+	if !ok {
+		return result, errNoJob
+	}
 	r := s.run
 	saved, job, err := step.admit(s)
 	switch {
@@ -97,7 +104,7 @@ func (step Step[R]) do(ctx context.Context, s scope) (result R, err error) {
 			}
 		}))
 	}
-	return result, step.finish(ctx, r, result)
+	return step.finish(ctx, r, result)
 }
 
 // admit checks the step, and returns what is stored of it.
@@ -117,6 +124,8 @@ func (step Step[R]) admit(s scope) (saved record.Step, job Job, err error) {
 			misuse = errors.New("it has no Run")
 		case step.Retry != nil && step.Retry.Validate() != nil:
 			misuse = fmt.Errorf("Retry.%w", step.Retry.Validate())
+		case step.Retry != nil && step.Retry.MaxAge != 0:
+			misuse = errors.New("only the job's policy can have a MaxAge")
 		case r.fatal != nil:
 			misuse = r.fatal
 		case !saved.Finished() && !s.job.Compensating:
@@ -139,9 +148,9 @@ func (step Step[R]) admit(s scope) (saved record.Step, job Job, err error) {
 // recall returns the saved result of a finished step.
 func (step Step[R]) recall(r *run, saved record.Step) (result R, err error) {
 	if saved.Result == nil {
-		err = errors.New("it has run, but its result could not be stored; settle the step with a result, or clear it")
-	} else if err = json.Unmarshal(saved.Result, &result); err != nil {
-		err = fmt.Errorf("it has run, but its stored result no longer decodes: %w", err)
+		err = fmt.Errorf("%w could not be stored; settle the step with a result, or clear it", errBadResult)
+	} else if result, err = record.Result[R](saved.Result); err != nil {
+		err = fmt.Errorf("%w no longer decodes: %w", errBadResult, err)
 	}
 	if err != nil {
 		return result, r.kill(step.Name, err)
@@ -157,24 +166,27 @@ func (step Step[R]) recall(r *run, saved record.Step) (result R, err error) {
 	return result, err
 }
 
-// finish saves a step's result.
-func (step Step[R]) finish(ctx context.Context, r *run, result R) error {
+// finish saves a step's result, and returns it as a later attempt would get it.
+func (step Step[R]) finish(ctx context.Context, r *run, result R) (stored R, _ error) {
 	data, lost := json.Marshal(result)
+	if lost == nil {
+		stored, lost = record.Result[R](data)
+	}
 	if err := r.change(func(rec *record.Record) {
 		lost = errors.Join(lost, rec.FinishStep(step.Name, data))
 		r.current, r.progressed = "", true
 		step.offerUndo(r, data, result)
 	}); err != nil {
-		return err
+		return stored, err
 	}
 	// If the table is slow, the attempt's last write carries the result instead.
 	if err := r.checkpoint(ctx); err != nil && r.work.Err() == nil {
-		return err
+		return stored, err
 	}
 	if lost != nil {
-		return r.kill(step.Name, lost)
+		return stored, r.kill(step.Name, lost)
 	}
-	return nil
+	return stored, nil
 }
 
 // offerUndo keeps the step's compensation for later in this delivery. It gets
@@ -187,8 +199,8 @@ func (step Step[R]) offerUndo(r *run, stored json.RawMessage, result R) {
 		r.undo = map[string]func(context.Context) error{}
 	}
 	r.undo[step.Name] = func(ctx context.Context) error {
-		var fresh R
-		if json.Unmarshal(stored, &fresh) != nil {
+		fresh, err := record.Result[R](stored)
+		if err != nil {
 			fresh = result
 		}
 		return step.Compensate(ctx, fresh)

@@ -217,6 +217,11 @@ func TestMisusedStepsKillTheJobAndNeverRunTwice(t *testing.T) {
 		"1 to 64 printable bytes": func(ctx context.Context, runs *tape) error {
 			return errors.Join(step(ctx, "a", 1, runs), step(ctx, "", 1, runs))
 		},
+		"can have a MaxAge": func(ctx context.Context, runs *tape) error {
+			first := step(ctx, "a", 1, runs)
+			_, err := handler.Do(ctx, handler.Step[int]{Name: "b", Retry: &retry.Policy{MaxAge: time.Hour}, Run: func(context.Context) (int, error) { return 0, nil }})
+			return errors.Join(first, err)
+		},
 		"cannot be nested": func(ctx context.Context, runs *tape) error {
 			_, err := handler.Do(ctx, handler.Step[int]{Name: "outer", Run: func(ctx context.Context) (int, error) { return 0, step(ctx, "inner", 1, runs) }})
 			if len(runs.take()) > 0 || handler.JobFrom(ctx).Message.Attributes["SentTimestamp"] != "946684800000" {
@@ -237,7 +242,11 @@ func TestMisusedStepsKillTheJobAndNeverRunTwice(t *testing.T) {
 				m := send("k")
 				r.want("0", m)
 				r.want("0", resend(m))
-				r.wantDead(r.job("k"), record.Rejected, want)
+				reason := record.Rejected
+				if strings.Contains(want, "stored") || strings.Contains(want, "decodes") {
+					reason = record.BadResult
+				}
+				r.wantDead(r.job("k"), reason, want)
 				runs.want(t, "a")
 			})
 		})
@@ -290,10 +299,12 @@ func TestACorrectedPayloadWaitsForTheStepsToBeKeptOrCleared(t *testing.T) {
 	})
 }
 
-func TestDoOutsideAHandlerJustRuns(t *testing.T) {
-	s := &saga{}
-	if err := s.run(t.Context(), order{}); err != nil {
-		t.Error(err)
-	}
-	s.effects.want(t, "a b c")
+func TestAStepDoesNotRunInAStrayContext(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		s := &saga{}
+		r := newRig(t, config{}, func(_ context.Context, o order) error { return s.run(t.Context(), o) })
+		r.want("0", send("k"))
+		r.wantDead(r.job("k"), record.Rejected, "does not come from a handler")
+		s.effects.want(t, "")
+	})
 }

@@ -1,6 +1,7 @@
 package handlertest
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 
@@ -23,6 +24,8 @@ type Job struct {
 	Class retry.Class
 	Step  string
 	Error string
+	// Owed names the step whose compensation is due next. In a dead job, it failed.
+	Owed string
 }
 
 // A Letter is a message in the dead-letter queue or the repair queue.
@@ -39,7 +42,7 @@ func (s *Stack[T]) Job(key string) Job {
 
 func jobOf(r record.Record) Job {
 	c := r.Cause
-	return Job{State: string(r.State), Attempts: r.Attempt, Reason: string(c.Reason), Class: c.Class, Step: c.Step, Error: c.Error}
+	return Job{State: string(r.State), Attempts: r.Attempt, Reason: string(c.Reason), Class: c.Class, Step: c.Step, Error: c.Error, Owed: cmp.Or(r.Owed()...)}
 }
 
 func (s *Stack[T]) load(id string) *ledger.Entry[record.Record] {

@@ -38,9 +38,9 @@ type Job struct {
 const resultStep = "result"
 
 // Do runs fn unless it has already succeeded for this job, and returns its
-// result: fresh, or decoded from the JSON that was stored. If fn fails or
-// panics, the key is free again at once; if the process dies, 2 s after ctx's
-// deadline. fn's context ends early enough to store the result.
+// result as decoded from the stored JSON, the same for every caller. If fn
+// fails or panics, the key is free again at once; if the process dies, 2 s after
+// ctx's deadline. fn's context ends early enough to store the result.
 //
 // Two things repeat fn's effect: a crash before its result is stored, and a
 // store that cannot be reached until the deadline. In the second case Do still
@@ -86,6 +86,9 @@ func Do[R any](ctx context.Context, store Store, job Job, fn func(context.Contex
 		return result, ErrInProgress
 	case err != nil || lost != nil:
 		slog.WarnContext(ctx, "idempotency: result not stored", "name", job.Name, "key", done.Key, "error", errors.Join(err, lost))
+	}
+	if same, err := stored[R](done); err == nil { // as a duplicate would get it
+		return same, nil
 	}
 	return result, nil
 }
@@ -147,7 +150,7 @@ func stored[R any](rec record.Record) (result R, err error) {
 	if data == nil {
 		err = errors.New("it was too large, or not JSON")
 	} else {
-		err = json.Unmarshal(data, &result)
+		result, err = record.Result[R](data)
 	}
 	if err != nil {
 		err = retry.Mark(retry.Permanent, fmt.Errorf("idempotency: the job has succeeded, but its result cannot be read: %w", err))

@@ -161,3 +161,14 @@ func TestKeyKeepsPartsApart(t *testing.T) {
 		t.Errorf("an empty part gave %q", key)
 	}
 }
+
+func TestTheFirstCallerGetsWhatADuplicateWould(t *testing.T) {
+	type charge struct{ ID, secret string }
+	store := &idempotency.Memory{}
+	for range 2 {
+		got, err := idempotency.Do(t.Context(), store, idempotency.Job{Name: "n", Key: "k"}, func(context.Context) (charge, error) { return charge{"1", "lost"}, nil })
+		if got != (charge{ID: "1"}) || err != nil {
+			t.Errorf("got %+v, %v", got, err)
+		}
+	}
+}

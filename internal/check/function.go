@@ -60,7 +60,7 @@ func (c *checker) checkOverrides() Function {
 	return Function{
 		Name:         c.fn.ID,
 		Attempts:     plan.For(c.policy, plan.Trigger{}).Attempts(),
-		AttemptsFrom: from(env.MaxAttempts != 0, flags.MaxAttempts != 0),
+		AttemptsFrom: from(env.MaxAttempts != 0 || len(env.Classes) > 0, flags.MaxAttempts != 0 || len(flags.Classes) > 0),
 		BackoffFrom:  from(env.Backoff != nil, flags.Backoff != nil),
 	}
 }

@@ -37,7 +37,7 @@ func checkCommand() *cobra.Command {
 that lose or strand messages. It exits with 1 if it finds any, or cannot check one.
 
 A retry policy is in the code, where check cannot see it. It uses the function's
-SQSKIT_* variables, then --attempts and --backoff, then the default policy.`,
+SQSKIT_* variables, then --attempts, --class-attempts and --backoff, then the default policy.`,
 		Example: `  sqskit check
   sqskit check infra/template.json --parameter Stage=prod --attempts 5
   sqskit check --function shop-labels --ignore filter`,

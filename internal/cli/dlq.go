@@ -19,7 +19,8 @@ import (
 
 type dlqFlags struct {
 	targetFlags
-	redrive ops.Redrive
+	redrive  ops.Redrive
+	hasTable bool
 }
 
 func dlqCommand() *cobra.Command {
@@ -31,6 +32,16 @@ func dlqCommand() *cobra.Command {
 SQS cannot show a message without receiving it, so these commands hide the
 messages that they pass, and release them at the end. A dry run does that too.`
 	return cmd
+}
+
+// on is [targetFlags.on] for commands that can do without a table.
+func (f *dlqFlags) on(run func(*cobra.Command, *ops.Site, []string) error) func(*cobra.Command, []string) error {
+	return f.targetFlags.on(func(cmd *cobra.Command, site *ops.Site, ids []string) error {
+		if f.hasTable = site.Store != nil; !f.hasTable {
+			printLine(cmd.ErrOrStderr(), "Without --table, no letter's job is shown or checked.")
+		}
+		return run(cmd, site, ids)
+	})
 }
 
 // looker returns a command that looks at the letters that its arguments and flags select.
@@ -56,7 +67,7 @@ func (f *dlqFlags) list() *cobra.Command {
 		if f.json {
 			return printJSON(cmd.OutOrStdout(), look)
 		}
-		printLetters(cmd.OutOrStdout(), look)
+		printLetters(cmd.OutOrStdout(), look, f.hasTable)
 		return nil
 	}))
 }

@@ -16,14 +16,14 @@ func messages(n int) string {
 	return fmt.Sprint(n, " messages")
 }
 
-func printLetters(w io.Writer, look ops.Look) {
+func printLetters(w io.Writer, look ops.Look, hasTable bool) {
 	rows := [][]string{{"ID", "QUEUE", "GROUP", "SENT", "KEY", "REASON", "CLASS", "STEP", "ERROR"}}
 	for _, l := range look.Letters {
-		key, problem := l.Job.Key, l.Job.Error
+		key, problem := l.Job.Key, l.Job.Problem()
 		if l.Job.Stray() {
 			key = ""
 		}
-		if l.Job.State == "" {
+		if l.Job.State == "" && hasTable {
 			problem = ops.Explain(l.Job).Meaning
 		}
 		rows = append(rows, []string{l.MessageID, l.Queue, l.Group, ops.Ago(l.Sent), key, l.Cause(), string(l.Job.Class), l.Job.Step, text.Clip(problem, errorWidth)})
@@ -56,5 +56,8 @@ func printOutcome(w io.Writer, verb string, out ops.Outcome) {
 		how = fmt.Sprintf(", %d by SQS's move task", out.Moved)
 	}
 	printLine(w, "%s %s%s.", verb, messages(out.Moved+len(out.Done)), how)
+	if out.Moved > 0 {
+		printLine(w, "A move task checks no job: one with an unsettled step, a bad body or an expired age comes back.")
+	}
 	printUnseen(w, out.Queues)
 }

@@ -90,6 +90,10 @@ func TestBadOrderGoesFromTheDLQToSuccess(t *testing.T) {
 	d.sqskit("jobs summary", 0, "Jobs: 2 dead.", "invalid postal code", d.DLQ.Name)
 	d.sqskit("jobs list --state succeeded", 0, "A-1", "1 of 1 jobs")
 	d.sqskit("dlq list", 0, "A-2", "A-3", "rejected", "invalid postal code", "2 messages.")
+	code, _, stderr := offline(t, "dlq", "redrive", "--class", "permanent", "--queue", d.Queue.Name, "--endpoint-url", *d.AWS.BaseEndpoint)
+	if code != 1 || !strings.Contains(stderr, "name one with --table") {
+		t.Errorf("selecting by cause with no table: exit %d, %s", code, stderr)
+	}
 	exported, err := msgfile.Read("export", strings.NewReader(d.sqskit("dlq export --error invalid", 0)), "")
 	if err != nil || len(exported) != 1 || *exported[0].MessageBody != bad {
 		t.Fatalf("exported %+v, %v", exported, err)
@@ -123,6 +127,8 @@ func TestDoubtfulPublicationIsSettledAndNotRepeated(t *testing.T) {
 		t.Errorf("a key reached the terminal as it was: %q", out)
 	}
 	d.sqskit("dlq redrive --step publish", 1, "settle it first")
+	d.sqskit("jobs settle doubtful-tides pubilsh --done", 1, `no step "pubilsh"`, `"publish"`)
+	d.sqskit("jobs settle doubtful-tides store --not-done --dry-run", 0, "store     compensated", "Settle step publish before")
 	d.sqskit("jobs settle doubtful-tides publish --done --result {", 1, "not JSON")
 	d.sqskit("jobs settle doubtful-tides publish --not-done --dry-run", 0, "Dry run")
 	d.sqskit("jobs show doubtful-tides", 0, "publish   unknown")
@@ -152,7 +158,7 @@ func TestOperatorCommandsRefuseBadInput(t *testing.T) {
 		"jobs list --table t --older-than 5":                             "such as 90m",
 		"jobs list --table t --newer-than 2d --after x":                  "not from an earlier page",
 		"jobs list --table t --limit 0":                                  "the limit must be",
-		"jobs settle a b --table t":                                      "[done not-done]",
+		"jobs settle a b --table t":                                      "either --done",
 		"dlq list --table t":                                             "name one with --queue",
 		"dlq redrive --table t":                                          "either --all",
 		"dlq redrive --table t --error= ":                                "either --all",

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/sqskit/sqskit/internal/ops"
 	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/tuning"
 )
 
 type jobsFlags struct {
@@ -38,18 +37,14 @@ func (f *jobsFlags) filterFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.filter.Key, "key", "", "only keys that contain this `text`")
 	flags.Func("older-than", "only jobs first sent over this `age` ago, such as 90m or 2d", ageFlag(&f.filter.OlderThan))
 	flags.Func("newer-than", "only jobs first sent within this `age`", ageFlag(&f.filter.NewerThan))
+	flags.BoolVar(&f.filter.Owing, "owing", false, "only jobs with a step that could not be undone")
 	causeFlags(flags, &f.filter.CauseFilter)
 }
 
 func ageFlag(age *time.Duration) func(string) error {
 	return func(value string) (err error) {
-		if days, parseErr := strconv.ParseUint(strings.TrimSuffix(value, "d"), 10, 16); parseErr == nil && strings.HasSuffix(value, "d") {
-			value = fmt.Sprint(24*days, "h")
-		}
-		if *age, err = time.ParseDuration(value); err != nil || *age <= 0 {
-			return errors.New("write an age such as 90m, 36h or 2d")
-		}
-		return nil
+		*age, err = tuning.ParseDuration(value)
+		return err
 	}
 }
 
@@ -157,6 +152,10 @@ func (f *jobsFlags) change(done string, change func(r *record.Record, args []str
 		default:
 			printLine(cmd.OutOrStdout(), "%s is %s.", id, done)
 		}
+		printSteps(cmd.OutOrStdout(), d)
+		if d.Unsettled != "" {
+			printLine(cmd.OutOrStdout(), "Settle step %s before a redrive.", d.Unsettled)
+		}
 		return nil
 	})
 }
@@ -181,13 +180,16 @@ func (f *jobsFlags) settle() *cobra.Command {
 		Example: `  sqskit jobs settle post-7 publish --stack shop --done --result '"https://example.com/7"'
   sqskit jobs settle post-7 publish --stack shop --not-done`,
 		Args: cobra.ExactArgs(2),
-		RunE: f.change("settled, and ready for a redrive", func(r *record.Record, args []string, now time.Time) error {
+		PreRunE: func(*cobra.Command, []string) error {
+			if done == notDone || notDone && result != "" {
+				return errors.New("say either --done, with or without --result, or --not-done")
+			}
+			return nil
+		},
+		RunE: f.change("settled", func(r *record.Record, args []string, now time.Time) error {
 			var raw json.RawMessage
 			if result != "" {
 				raw = json.RawMessage(result)
-			}
-			if done == notDone {
-				return errors.New("say --done or --not-done")
 			}
 			return r.Settle(args[1], done, raw, now)
 		}),
@@ -195,8 +197,6 @@ func (f *jobsFlags) settle() *cobra.Command {
 	cmd.Flags().BoolVar(&done, "done", false, "it took effect, so a redrive skips it")
 	cmd.Flags().BoolVar(&notDone, "not-done", false, "it did not, or was undone, so a redrive runs it")
 	cmd.Flags().StringVar(&result, "result", "", "what the step should have returned, as `JSON` (default the stored result, or null)")
-	cmd.MarkFlagsOneRequired("done", "not-done")
-	cmd.MarkFlagsMutuallyExclusive("result", "not-done")
 	return f.changes(cmd)
 }
 

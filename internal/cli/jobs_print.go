@@ -23,7 +23,7 @@ func printJobs(w io.Writer, l ops.Listing) {
 	rows := [][]string{{"HANDLER", "KEY", "STATE", "ATTEMPT", "SENT", "NEXT", "REASON", "CLASS", "STEP", "ERROR"}}
 	for _, j := range l.Page.Jobs {
 		rows = append(rows, []string{j.Handler, j.Key, string(j.State), strconv.Itoa(j.Attempt), ops.Ago(j.FirstSent), ops.Ago(j.NextAttempt),
-			string(j.Reason), string(j.Class), j.Step, text.Clip(j.Error, errorWidth)})
+			string(j.Reason), string(j.Class), j.Step, text.Clip(j.Problem(), errorWidth)})
 	}
 	if len(rows) > 1 {
 		printTable(w, rows)
@@ -48,6 +48,9 @@ func printJobsSummary(w io.Writer, s jobsSummary) {
 	printLine(w, "Jobs: %s.", cmp.Or(strings.Join(counts, ", "), "none"))
 	if !s.FullScan {
 		printLine(w, indexOnly)
+	}
+	if s.Owing > 0 {
+		printLine(w, "Jobs with a step that could not be undone: %d. List them with --owing.", s.Owing)
 	}
 	for _, handler := range s.OpenBreakers {
 		printLine(w, "The breaker of %s is open: its jobs wait, spending no attempts, until a probe succeeds.", handler)
@@ -85,10 +88,7 @@ func printJob(w io.Writer, d ops.Detail) {
 		{"Compensation", d.CompensationError}, {"Messages", strings.Join(d.Messages, " ")}, {"Next", e.Action},
 	}, func(row []string) bool { return row[1] == "" }))
 
-	steps := [][]string{{"STEP", "STATUS", "RESULT"}}
-	for _, s := range d.Steps {
-		steps = append(steps, []string{s.Name, s.Status, text.Clip(string(s.Result), errorWidth)})
-	}
+	printSteps(w, d)
 	events := [][]string{{"TIME", "EVENT"}}
 	for _, e := range d.Timeline() {
 		row := []string{"", strings.TrimSuffix(e.Title+": "+e.Error, ": ")}
@@ -97,6 +97,13 @@ func printJob(w io.Writer, d ops.Detail) {
 		}
 		events = append(events, row)
 	}
-	printSection(w, steps)
 	printSection(w, events)
+}
+
+func printSteps(w io.Writer, d ops.Detail) {
+	steps := [][]string{{"STEP", "STATUS", "RESULT"}}
+	for _, s := range d.Steps {
+		steps = append(steps, []string{s.Name, s.Status, text.Clip(string(s.Result), errorWidth)})
+	}
+	printSection(w, steps)
 }

@@ -17,7 +17,9 @@ func TestPlanCommand(t *testing.T) {
 		{ingest, 0, "VisibilityTimeout 180 6 times the timeout, plus the window maxReceiveCount 60"},
 		{ingest + " --json", 0, `{ "attempt": 4, "minWaitSeconds": 40, "maxWaitSeconds": 40 } ], "worstCaseSeconds": 190`},
 		{"--attempts 200 --backoff 1s --fifo", 1, "needs 2003 receives, and SQS allows 1000"},
-		{"--backoff 48h", 1, "the policy can take 18d 5m"},
+		{"--class-attempts throttled=40 --json", 0, `"attempts": 49`},
+		{"--class-attempts slow=40", 1, `"slow" is none of [transient`},
+		{"--backoff 2d", 1, "the policy can take 18d 5m"},
 		{"--attempts 0", 1, `--attempts="0"`},
 		{"--fifo --batch-size 11", 1, "up to 10 on a FIFO queue"},
 	} {

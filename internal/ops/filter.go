@@ -25,7 +25,7 @@ func (f CauseFilter) validate() error {
 		return err
 	}
 	return oneOf("reason", f.Reason, record.Rejected, record.Exhausted, record.Expired, record.OutOfReceives,
-		record.Retention, record.BadBody, record.Conflict, record.Blocked, record.UnknownOutcome)
+		record.Retention, record.BadBody, record.Conflict, record.Blocked, record.UnknownOutcome, record.BadResult)
 }
 
 // A Filter matches the jobs that have all of its fields.
@@ -36,11 +36,12 @@ type Filter struct {
 	State     record.State
 	OlderThan time.Duration // since the job was first sent
 	NewerThan time.Duration
+	Owing     bool
 }
 
 func (f Filter) matches(j Job, now time.Time) bool {
 	age := now.Sub(j.FirstSent)
-	return is(f.Handler, j.Handler) && is(f.State, j.State) && (f.Key == "" || contains(j.Key, f.Key)) &&
+	return is(f.Handler, j.Handler) && is(f.State, j.State) && (!f.Owing || j.Owed != "") && (f.Key == "" || contains(j.Key, f.Key)) &&
 		(f.OlderThan == 0 || age > f.OlderThan) && (f.NewerThan == 0 || age < f.NewerThan) && f.CauseFilter.matches(j.Cause)
 }
 

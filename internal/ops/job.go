@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,6 +38,7 @@ type Job struct {
 	State   record.State `json:"state"`
 	Attempt int          `json:"attempt"`
 	record.Cause
+	Owed        string    `json:"owed,omitempty"` // the step whose compensation a halted job still owes
 	FirstSent   time.Time `json:"firstSent,omitzero"`
 	NextAttempt time.Time `json:"nextAttempt,omitzero"`
 	DiedAt      time.Time `json:"diedAt,omitzero"`
@@ -46,6 +48,14 @@ type Job struct {
 
 // Halted reports whether the job goes no further without a person.
 func (j Job) Halted() bool { return j.State == record.Dead || j.State == Stalled }
+
+// Problem is the job's error, after any compensation that it owes.
+func (j Job) Problem() string {
+	if j.Owed != "" {
+		return "[owes the compensation of " + j.Owed + "] " + j.Error
+	}
+	return j.Error
+}
 
 // Stray reports whether the record is of a message that has no job of its own.
 func (j Job) Stray() bool { return record.KindOf(j.ID) == record.KindMessage }
@@ -57,6 +67,9 @@ func jobOf(id string, r record.Record, now time.Time) Job {
 	j.settled = r.Cause.Reason == record.UnknownOutcome && r.Unsettled() == ""
 	if r.Stalled(now) {
 		j.State = Stalled
+	}
+	if j.Halted() {
+		j.Owed = cmp.Or(r.Owed()...)
 	}
 	return j
 }

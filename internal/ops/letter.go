@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -68,8 +69,11 @@ func (sel Selection) matches(l Letter) bool {
 
 // jobsByMessage reads which job each dead letter belongs to. With ids, it
 // keeps a job that has not failed only if it has one of them.
-func (s *Site) jobsByMessage(ctx context.Context, ids []string) (map[string]*Job, error) {
-	jobs := map[string]*Job{}
+func (s *Site) jobsByMessage(ctx context.Context, sel Selection) (map[string]*Job, error) {
+	jobs, ids := map[string]*Job{}, sel.IDs
+	if s.Store == nil && sel.CauseFilter != (CauseFilter{}) {
+		return nil, fmt.Errorf("a letter's cause is in the table, and %w", errNoTable)
+	}
 	if s.Store == nil {
 		return jobs, nil
 	}

@@ -29,6 +29,7 @@ type Page struct {
 type Summary struct {
 	States       map[record.State]int `json:"states"`
 	Causes       []CauseCount         `json:"causes"` // of unfinished jobs, the most common first
+	Owing        int                  `json:"owing"`  // halted jobs with a compensation that is not done
 	OpenBreakers []string             `json:"openBreakers"`
 }
 
@@ -61,7 +62,7 @@ func (s *Site) List(ctx context.Context, f Filter, after string, limit int) (Lis
 		return Listing{}, err
 	}
 	l := Listing{FullScan: s.FullScan || f.State != "" && NeedsFullScan(f.State)}
-	t, now, ahead := newTally(), time.Now(), 0
+	t, now, ahead, owing := newTally(), time.Now(), 0, 0
 	l.Page.Jobs = []Job{}
 	trim := func() {
 		slices.SortFunc(l.Page.Jobs, newestFirst)
@@ -75,7 +76,9 @@ func (s *Site) List(ctx context.Context, f Filter, after string, limit int) (Lis
 			t.breakers[r.breaker] = true
 		case f.matches(r.job, now):
 			l.Page.Total++
-			t.add(r.job)
+			if t.add(r.job); r.job.Owed != "" {
+				owing++
+			}
 			if after == "" || newestFirst(from, r.job) < 0 {
 				ahead++
 				if l.Page.Jobs = append(l.Page.Jobs, r.job); len(l.Page.Jobs) >= 2*limit {
@@ -91,6 +94,7 @@ func (s *Site) List(ctx context.Context, f Filter, after string, limit int) (Lis
 		err = s.readBreakers(ctx, t.breakers)
 	}
 	l.Summary = t.summary()
+	l.Summary.Owing = owing
 	return l, err
 }
 

@@ -92,6 +92,21 @@ func TestSummary(t *testing.T) {
 	}
 }
 
+func TestAFailedCompensationIsFoundAndExplained(t *testing.T) {
+	site := &Site{Store: &idempotency.Memory{}}
+	for key, status := range map[string]record.StepStatus{"owing": record.StepOwed, "undone": record.StepCompensated} {
+		r := record.Record{State: record.Dead, Cause: record.Cause{Reason: record.Rejected, Error: "no"}, Steps: []record.Step{{Name: "charge", Status: status}}}
+		must(site.Store.Put(t.Context(), itemOf(jobID(key), r), ""))
+	}
+	if all := must(site.List(t.Context(), Filter{}, "", 10)); all.Summary.Owing != 1 || all.Page.Total != 2 {
+		t.Errorf("got %+v", all.Summary)
+	}
+	jobs := must(site.List(t.Context(), Filter{Owing: true}, "", 10)).Page.Jobs
+	if len(jobs) != 1 || jobs[0].Problem() != "[owes the compensation of charge] no" || !strings.Contains(Explain(jobs[0]).Action, "compensation") {
+		t.Errorf("got %+v", jobs)
+	}
+}
+
 func TestFind(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := troubled(t)

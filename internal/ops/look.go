@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,7 +50,7 @@ func (s *Site) Letter(ctx context.Context, limit int, ids ...string) (Letter, er
 }
 
 func notSeen(ids []string, queues []Coverage) error {
-	err := fmt.Errorf("%w: %v", ErrNoLetter, ids)
+	err := fmt.Errorf("%w: none has the message id %s", ErrNoLetter, strings.Join(ids, " or "))
 	for _, q := range queues {
 		if q.Unseen > 0 {
 			err = fmt.Errorf("%w; %d in %s are unseen", err, q.Unseen, q.Name)
@@ -69,7 +70,7 @@ func (s *Site) look(ctx context.Context, sel Selection, limit, enough int) (Look
 	if err != nil {
 		return Look{}, err
 	}
-	jobs, err := s.jobsByMessage(ctx, sel.IDs)
+	jobs, err := s.jobsByMessage(ctx, sel)
 	if err != nil {
 		return Look{}, err
 	}

@@ -128,7 +128,7 @@ func (w *sweep) foundAll() bool { return len(w.sel.IDs) > 0 && len(w.missing) ==
 
 func (w *sweep) queue(ctx context.Context, q Depth) (err error) {
 	if w.jobs == nil {
-		if w.jobs, err = w.jobsByMessage(ctx, w.sel.IDs); err != nil {
+		if w.jobs, err = w.jobsByMessage(ctx, w.sel); err != nil {
 			return err
 		}
 	}

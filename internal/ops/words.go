@@ -22,6 +22,7 @@ var byReason = map[record.Reason]Explanation{
 	record.Conflict:       {"its key belongs to a job with another payload", "Correct its key and redrive, or delete it if the first payload stands."},
 	record.Blocked:        {"an earlier job of its FIFO group failed", "Redrive or forget that job first, then redrive this one."},
 	record.UnknownOutcome: {"nobody knows whether an at-most-once step took effect", "Find out whether the step took effect, settle it, then redrive."},
+	record.BadResult:      {"the result of a finished step cannot be read, and nothing was undone", "Deploy a type that reads it, or settle the step with a result, then redrive."},
 }
 
 var byState = map[record.State]Explanation{
@@ -38,6 +39,8 @@ var byState = map[record.State]Explanation{
 // Explain puts a job's standing in words. They hold none of the user's text.
 func Explain(j Job) Explanation {
 	switch e, known := byReason[j.Reason]; {
+	case j.Owed != "" && j.State == record.Dead:
+		return Explanation{"it died, and one of its steps could not be undone", "Mend the compensation, or undo the step by hand and settle it as not done. A redrive then runs the job again."}
 	case j.settled && j.State == record.Dead:
 		return Explanation{"the outcome of a step was unknown, and is now settled", "Redrive it."}
 	case j.Class == retry.Auth && j.State == record.Dead && j.Reason != record.UnknownOutcome:

@@ -87,14 +87,17 @@ func (r *Record) Wait(next, notBefore time.Time) {
 }
 
 // Die ends the run. The job is compensating first if finished steps can be
-// undone, unless a step's outcome is unknown: that is then the reason, and
-// nothing is undone.
+// undone. Nothing is undone if a step's outcome is unknown or its result cannot
+// be read, since the job may yet go on once a person has mended that.
 func (r *Record) Die(c Cause, now time.Time) {
 	r.State, r.Cause, r.DiedAt = Dead, c.Bounded(), now.UTC()
 	r.NextAttempt, r.NotBefore = time.Time{}, time.Time{}
 	r.AddDeadLetter(r.Message)
 	if name := r.Unsettled(); name != "" {
 		r.Cause.Reason, r.Cause.Step = UnknownOutcome, name
+		return
+	}
+	if c.Reason == BadResult {
 		return
 	}
 	for i, s := range r.Steps {

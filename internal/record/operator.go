@@ -35,6 +35,12 @@ func (r *Record) Settle(name string, stands bool, result json.RawMessage, now ti
 	}
 	s := r.Step(name)
 	switch {
+	case r.stepIndex(name) < 0:
+		var names []string
+		for _, s := range r.Steps {
+			names = append(names, s.Name)
+		}
+		return fmt.Errorf("the job has no step %q; it has %q", name, names)
 	case s.Status != StepStarted && !s.Finished():
 		return fmt.Errorf("step %q has no effect to settle", name)
 	case !stands:

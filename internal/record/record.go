@@ -57,6 +57,7 @@ const (
 	Conflict       Reason = "conflict"
 	Blocked        Reason = "blocked" // behind a dead job in its FIFO group
 	UnknownOutcome Reason = "unknown_outcome"
+	BadResult      Reason = "bad_result" // a finished step's result cannot be read
 )
 
 // A Record is all that is known of one job. It never holds the body.

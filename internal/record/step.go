@@ -1,6 +1,7 @@
 package record
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -39,6 +40,14 @@ type Step struct {
 
 // Finished reports whether the step took effect and has not been undone.
 func (s Step) Finished() bool { return s.Status == StepDone || s.Status == StepOwed }
+
+// Result decodes a stored result. Large integers stay exact in untyped fields.
+func Result[R any](stored json.RawMessage) (result R, err error) {
+	dec := json.NewDecoder(bytes.NewReader(stored))
+	dec.UseNumber()
+	err = dec.Decode(&result)
+	return result, err
+}
 
 // Step returns what is stored of the named step, which may be nothing.
 func (r Record) Step(name string) Step {

@@ -25,28 +25,33 @@ type Overrides struct {
 	hasJitter bool
 }
 
+// Classes lists those that can have a budget.
+func Classes() []retry.Class {
+	return []retry.Class{retry.Transient, retry.Throttled, retry.Timeout, retry.Crash, retry.Permanent, retry.Auth}
+}
+
 // Read parses the variables. Its error names each one that is bad.
 func Read(getenv func(string) string) (Overrides, error) {
 	env := reader{getenv: getenv}
 	o := Overrides{
-		Timeout:     read(&env, "SQSKIT_TIMEOUT", parseDuration),
-		Retention:   read(&env, "SQSKIT_RETENTION", parseDuration),
+		Timeout:     read(&env, "SQSKIT_TIMEOUT", ParseDuration),
+		Retention:   read(&env, "SQSKIT_RETENTION", ParseDuration),
 		Concurrency: read(&env, "SQSKIT_CONCURRENCY", parseCount),
 		Speedup:     read(&env, "SQSKIT_SPEEDUP", parseCount),
 		hasJitter:   strings.TrimSpace(getenv("SQSKIT_JITTER")) != "",
 		policy: retry.Policy{
 			MaxAttempts: read(&env, "SQSKIT_MAX_ATTEMPTS", parseAttempts),
-			Backoff:     read(&env, "SQSKIT_BACKOFF", ParseBackoff),
-			Jitter:      read(&env, "SQSKIT_JITTER", ParseJitter),
-			MaxAge:      read(&env, "SQSKIT_MAX_AGE", parseDuration),
+			Backoff:     read(&env, "SQSKIT_BACKOFF", parseBackoff),
+			Jitter:      read(&env, "SQSKIT_JITTER", parseJitter),
+			MaxAge:      read(&env, "SQSKIT_MAX_AGE", ParseDuration),
 			Classes:     map[retry.Class]retry.Budget{},
 		},
 	}
-	for _, class := range []retry.Class{retry.Transient, retry.Throttled, retry.Timeout, retry.Crash, retry.Permanent, retry.Auth} {
+	for _, class := range Classes() {
 		suffix := "_" + strings.ToUpper(string(class))
 		budget := retry.Budget{
 			MaxAttempts: read(&env, "SQSKIT_MAX_ATTEMPTS"+suffix, parseAttempts),
-			Backoff:     read(&env, "SQSKIT_BACKOFF"+suffix, ParseBackoff),
+			Backoff:     read(&env, "SQSKIT_BACKOFF"+suffix, parseBackoff),
 		}
 		if budget.MaxAttempts != 0 || budget.Backoff != nil {
 			o.policy.Classes[class] = budget
@@ -104,9 +109,9 @@ func read[T any](r *reader, name string, parse func(string) (T, error)) (value T
 	return value
 }
 
-// ParseBackoff reads "30s" (fixed), "10s,30s,2m" (a list), "linear:10s:5m" or
+// parseBackoff reads "30s" (fixed), "10s,30s,2m" (a list), "linear:10s:5m" or
 // "exponential:15s:10m" (the first wait and the cap).
-func ParseBackoff(s string) (retry.Backoff, error) {
+func parseBackoff(s string) (retry.Backoff, error) {
 	kind, rest, named := strings.Cut(strings.ToLower(s), ":")
 	parts := strings.Split(kind, ",")
 	if named {
@@ -114,7 +119,7 @@ func ParseBackoff(s string) (retry.Backoff, error) {
 	}
 	var times retry.List
 	for _, part := range parts {
-		if d, err := parseDuration(strings.TrimSpace(part)); err == nil {
+		if d, err := ParseDuration(strings.TrimSpace(part)); err == nil {
 			times = append(times, d)
 		}
 	}
@@ -135,8 +140,8 @@ func ParseBackoff(s string) (retry.Backoff, error) {
 	return backoff, retry.Policy{Backoff: backoff}.Validate()
 }
 
-// ParseJitter reads "full", "none" or a percentage such as "20%".
-func ParseJitter(s string) (retry.Jitter, error) {
+// parseJitter reads "full", "none" or a percentage such as "20%".
+func parseJitter(s string) (retry.Jitter, error) {
 	switch s = strings.TrimSuffix(strings.ToLower(s), "%"); s {
 	case "full":
 		return retry.FullJitter, nil
@@ -150,10 +155,14 @@ func ParseJitter(s string) (retry.Jitter, error) {
 	return retry.Jitter(percent), nil
 }
 
-func parseDuration(s string) (time.Duration, error) {
+// ParseDuration is [time.ParseDuration] with whole days, and nothing below a second.
+func ParseDuration(s string) (time.Duration, error) {
+	if days, err := strconv.ParseUint(strings.TrimSuffix(s, "d"), 10, 16); err == nil && strings.HasSuffix(s, "d") {
+		s = fmt.Sprint(24*days, "h")
+	}
 	d, err := time.ParseDuration(s)
 	if err != nil || d < time.Second {
-		return 0, errors.New("want 1s or more, in s, m or h, like 90s or 72h")
+		return 0, errors.New("want 1s or more, with a unit, such as 90m, 36h or 2d")
 	}
 	return d, nil
 }

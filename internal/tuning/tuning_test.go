@@ -41,7 +41,7 @@ func TestBackoffForms(t *testing.T) {
 		"10s, 30s,2m":   retry.List{10 * time.Second, 30 * time.Second, 2 * time.Minute},
 		"linear:10s:5m": retry.Linear{Initial: 10 * time.Second, Max: 5 * time.Minute},
 	} {
-		if got, err := ParseBackoff(text); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := parseBackoff(text); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %#v, %v", text, got, err)
 		}
 	}
@@ -52,7 +52,7 @@ func TestABadValueIsNamed(t *testing.T) {
 		"SQSKIT_BACKOFF":      {"30", "10s,", "linear:10s", "cubic:1s:2s", "exponential:10m:1s"},
 		"SQSKIT_JITTER":       {"0.2", "101%", "some"},
 		"SQSKIT_MAX_ATTEMPTS": {"0", "1001", "eight"},
-		"SQSKIT_RETENTION":    {"30d", "-1h"},
+		"SQSKIT_RETENTION":    {"30", "-1h"},
 	} {
 		for _, value := range values {
 			if _, err := from(map[string]string{name: value}); err == nil || !strings.HasPrefix(err.Error(), name+`="`+value) {

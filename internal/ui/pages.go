@@ -92,6 +92,7 @@ func (p *pages) overview(w http.ResponseWriter, r *http.Request) (err error) {
 	q := r.Form
 	v := overview{frame: p.frame("Jobs", "jobs"), Filter: ops.Filter{
 		Handler: q.Get("handler"), Key: q.Get("key"), State: record.State(q.Get("state")),
+		Owing:       q.Has("owing"),
 		CauseFilter: ops.CauseFilter{Reason: record.Reason(q.Get("reason")), Class: retry.Class(q.Get("class")), Step: q.Get("step"), Error: q.Get("error")},
 	}}
 	v.Filtered = v.Filter != ops.Filter{}

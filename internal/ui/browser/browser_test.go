@@ -3,7 +3,7 @@
 // Package browser tests the review page in Chromium, through the built sqskit.
 // It is a module of its own to keep the browser driver out of the library's.
 //
-//	go -C internal/ui/browser test -tags browser -count=1 . [-screenshots DIR]
+//	make test-browser [TESTFLAGS=-screenshots=DIR]
 package browser
 
 import (
