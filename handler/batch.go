@@ -84,6 +84,7 @@ func (b *batch) start() <-chan indexedResult {
 	var taken atomic.Int64
 	for first := range workers {
 		go func() {
+			growStack()
 			for i := first; i < len(lanes); i = workers + int(taken.Add(1)) - 1 {
 				b.runLane(lanes[i], i != first, done)
 			}

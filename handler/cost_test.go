@@ -79,6 +79,7 @@ func TestTheDocsHaveWhatAJobCosts(t *testing.T) {
 	}{
 		"Healthy": {}, "Retried once": {1, down}, "Dead at once": {1, fmt.Errorf("%w: %.95s", errBad, down)}, "Dead after 10 attempts": {10, down},
 	} {
+		var row string
 		scenario(t, func(t *testing.T) {
 			r := newRig(t, config{}, func(ctx context.Context, _ order) error {
 				if time.Sleep(123456789); handler.JobFrom(ctx).Attempt <= job.failures {
@@ -96,10 +97,10 @@ func TestTheDocsHaveWhatAJobCosts(t *testing.T) {
 				}
 				time.Sleep(time.Duration(seconds) * time.Second)
 			}
-			row := fmt.Sprintf("| %s | %d | %d | %d | %d | %d | %d | %d |", name, m.receives, hidden, bill.puts, bill.writeUnits, bill.indexUnits, bill.gets, bill.readUnits)
-			if !strings.Contains(string(doc), row) {
-				t.Errorf("docs/performance.md lacks the row\n%s", row)
-			}
+			row = fmt.Sprintf("| %s | %d | %d | %d | %d | %d | %d | %d |", name, m.receives, hidden, bill.puts, bill.writeUnits, bill.indexUnits, bill.gets, bill.readUnits)
 		})
+		if !strings.Contains(string(doc), row) {
+			t.Errorf("docs/performance.md lacks the row\n%s", row)
+		}
 	}
 }

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"net/http"
 	"os"
+	"runtime"
 
 	"github.com/aws/aws-lambda-go/lambda"
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -26,6 +25,7 @@ func Start[T any](fn func(context.Context, T) error, cfg Config[T]) {
 	if err != nil {
 		log.Fatal(err)
 	}
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	lambda.StartHandlerFunc(h.Handle)
 }
 
@@ -34,13 +34,9 @@ func fromEnvironment[T any](fn func(context.Context, T) error, cfg Config[T]) (*
 	if table == "" {
 		return nil, errors.New(`handler: IDEMPOTENCY_TABLE is not set; to run this function locally, use "sqskit run"`)
 	}
-	aws, err := config.LoadDefaultConfig(context.Background(), config.WithHTTPClient(
-		// The SDK keeps 10 idle connections, so a larger batch would shake hands again each time.
-		awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
-			t.MaxIdleConns, t.MaxIdleConnsPerHost = mostConcurrency, mostConcurrency
-		})))
+	aws, err := config.LoadDefaultConfig(context.Background(), config.WithHTTPClient(pooledHTTP()))
 	if err != nil {
 		return nil, fmt.Errorf("handler: load AWS settings: %w", err)
 	}
-	return New(fn, cfg, sqs.NewFromConfig(aws), idempotency.NewDynamoDB(dynamodb.NewFromConfig(aws), table))
+	return New(fn, cfg, sqs.NewFromConfig(aws), idempotency.NewDynamoDB(dynamodb.NewFromConfig(aws, leanDynamoDB), table))
 }
