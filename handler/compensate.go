@@ -49,7 +49,7 @@ func (r *run) compensate(ctx context.Context) error {
 			return err
 		}
 		if name != owed[len(owed)-1] { // the last is saved with the attempt
-			if err := r.checkpoint(ctx); err != nil {
+			if err := r.checkpoint(); err != nil {
 				return err
 			}
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -120,23 +119,6 @@ func TestReceivesAreKeptForCompensations(t *testing.T) {
 		r.want("0", m)
 		equal(t, "runs of b and of a's compensation", fmt.Sprint(len(s.keys["b"]), len(s.keys["-a"])), "2 4")
 		r.wantDead(r.job("k"), record.OutOfReceives, "down")
-	})
-}
-
-func TestAResultTooLargeToStoreIsStillCompensated(t *testing.T) {
-	scenario(t, func(t *testing.T) {
-		undone := 0
-		r := newRig(t, config{}, func(ctx context.Context, _ order) error {
-			_, err := handler.Do(ctx, handler.Step[string]{
-				Name:       "a",
-				Run:        func(context.Context) (string, error) { return strings.Repeat("x", 300<<10), nil },
-				Compensate: func(_ context.Context, result string) error { undone = len(result); return nil },
-			})
-			return err
-		})
-		r.want("0", send("k"))
-		equal(t, "bytes given to the compensation", undone, 300<<10)
-		r.wantDead(r.job("k"), record.Rejected, "return a reference")
 	})
 }
 

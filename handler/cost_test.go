@@ -12,6 +12,7 @@ import (
 
 	"github.com/sqskit/sqskit/handler"
 	"github.com/sqskit/sqskit/idempotency"
+	"github.com/sqskit/sqskit/retry"
 )
 
 const uuid = "059f36b4-87a3-44ab-83d2-661975830a7d"
@@ -77,7 +78,7 @@ func TestTheDocsHaveWhatAJobCosts(t *testing.T) {
 		failures int
 		err      error
 	}{
-		"Healthy": {}, "Retried once": {1, down}, "Dead at once": {1, fmt.Errorf("%w: %.95s", errBad, down)}, "Dead after 10 attempts": {10, down},
+		"Healthy": {}, "Retried once": {1, down}, "Dead at once": {1, retry.Mark(retry.Permanent, down)}, "Dead after 10 attempts": {10, down},
 	} {
 		var row string
 		scenario(t, func(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -42,10 +43,36 @@ func TestAResultThatNoLongerDecodesUndoesNothing(t *testing.T) {
 		}
 		settle(`"two"`)
 		r.want("0", resend(m))
-		r.wantDead(r.job("k"), record.BadResult, "no longer decodes")
+		r.wantDead(r.job("k"), record.BadResult, "does not decode")
 		equal(t, "compensations owed", len(r.job("k").Owed()), 0)
 		settle("2")
 		r.want("ack", resend(m))
 		s.effects.want(t, "a b")
 	})
+}
+
+func TestAResultThatCannotBeKeptIsNeitherUndoneNorRunAgain(t *testing.T) {
+	type result struct {
+		Text string
+		Err  fmt.Stringer // encodes, and cannot be decoded
+	}
+	for _, bad := range []result{{Text: strings.Repeat("x", 256<<10)}, {Err: time.Second}} {
+		scenario(t, func(t *testing.T) {
+			var effects tape
+			r := newRig(t, config{}, func(ctx context.Context, _ order) error {
+				_, err := handler.Do(ctx, handler.Step[result]{
+					Name: "a", Run: func(context.Context) (result, error) { effects.add("run"); return bad, nil },
+					Compensate: func(context.Context, result) error { effects.add("undo"); return nil },
+				})
+				return err
+			})
+			m := send("k")
+			for range 2 {
+				r.want("0", m)
+				r.wantDead(r.job("k"), record.BadResult, "it has run, but its result")
+				m = resend(m)
+			}
+			effects.want(t, "run")
+		})
+	}
 }

@@ -25,6 +25,7 @@ var (
 type run struct {
 	*delivery
 	saving *semaphore.Weighted // orders the steps' writes
+	ended  func() error        // the Err of the function's context
 
 	mu         sync.Mutex
 	rec        record.Record // ahead of the table after a failed write; the next one catches up
@@ -52,6 +53,7 @@ func (r *run) execute(ctx context.Context, fn func(context.Context) error) endin
 		ctx, cancel = context.WithTimeout(ctx, r.timeout)
 		defer cancel()
 	}
+	r.ended = ctx.Err
 	done := make(chan error, 1)
 	go func() {
 		err := errExited
@@ -117,8 +119,8 @@ func (r *run) change(fn func(*record.Record)) error {
 
 // checkpoint writes the record as it stands. It fails only if the work time
 // ran out first, or if the job has a new owner, which ends the run.
-func (r *run) checkpoint(ctx context.Context) error {
-	inTime := ctx.Err() == nil
+func (r *run) checkpoint() error {
+	inTime := r.ended() == nil
 	if err := r.saving.Acquire(r.work, 1); err != nil {
 		return err
 	}
@@ -133,7 +135,7 @@ func (r *run) checkpoint(ctx context.Context) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.heldUp = r.heldUp || inTime && ctx.Err() != nil
+	r.heldUp = r.heldUp || inTime && r.ended() != nil
 	if errors.Is(err, ledger.ErrOvertaken) || errors.Is(err, ledger.ErrUnreadable) {
 		r.closed, r.fatal = true, ledger.ErrOvertaken
 	}

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sqskit/sqskit/handler"
 	"github.com/sqskit/sqskit/idempotency"
 	"github.com/sqskit/sqskit/internal/record"
@@ -35,12 +37,12 @@ func TestAFormerOwnerCannotWriteAfterALateRefusal(t *testing.T) {
 	})
 }
 
-func TestASlowTableSpendsNoAttemptUnderATimeout(t *testing.T) {
+func TestASlowTableSpendsNoAttempt(t *testing.T) {
 	for _, timeout := range []time.Duration{0, 20 * time.Second} {
 		t.Run(timeout.String(), func(t *testing.T) {
 			scenario(t, func(t *testing.T) {
 				r := newRig(t, config{Timeout: timeout}, func(ctx context.Context, _ order) error {
-					_, err := handler.Do(ctx, handler.Step[int]{
+					_, err := handler.Do(context.WithoutCancel(ctx), handler.Step[int]{
 						Name: "publish", AtMostOnce: true, Retry: &retry.Policy{MaxAttempts: 1},
 						Run: func(context.Context) (int, error) { t.Error("it ran"); return 0, nil },
 					})
@@ -81,5 +83,30 @@ func TestAStepStillRunningWhenTheFunctionReturnsIsCancelled(t *testing.T) {
 		})
 		r.want("0 ack", send("a"), send("b"))
 		effects.want(t, "")
+	})
+}
+
+func TestATimeoutBesideASlowWriteSpendsItsAttempt(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		calls := 0
+		r := newRig(t, config{Retry: retry.Policy{MaxAttempts: 3}}, func(ctx context.Context, _ order) error {
+			g, ctx := errgroup.WithContext(ctx)
+			g.Go(func() error {
+				_, err := handler.Do(ctx, handler.Step[int]{Name: "a", Run: func(context.Context) (int, error) {
+					calls++
+					time.Sleep(5 * time.Millisecond)
+					return 0, context.DeadlineExceeded
+				}})
+				return err
+			})
+			g.Go(func() error {
+				_, err := handler.Do(ctx, handler.Step[int]{Name: "b", AtMostOnce: true, Run: func(context.Context) (int, error) { return 0, nil }})
+				return err
+			})
+			return g.Wait()
+		})
+		r.store.hook = func(context.Context, string, idempotency.Item) error { time.Sleep(10 * time.Millisecond); return nil }
+		r.follow(send("k"), "10 20 0")
+		equal(t, "calls", calls, 3)
 	})
 }

@@ -17,7 +17,8 @@ type Step[R any] struct {
 	Name string
 	// Run does the work. [JobFrom] gives it the step's own DownstreamKey. Its
 	// result is stored as JSON, within 256 KB for all of a job's steps, and
-	// [Do] always returns it as stored: without unexported fields, for example.
+	// [Do] always returns it as stored: without unexported fields, and with a
+	// [json.Number] for a number in an untyped field.
 	Run func(context.Context) (R, error)
 	// Compensate, if set, undoes a finished Run before the job is dead, later
 	// steps first. It gets 5 attempts and must be safe to repeat. A redrive
@@ -84,7 +85,7 @@ func (step Step[R]) do(ctx context.Context) (result R, err error) {
 	}
 
 	if step.AtMostOnce {
-		if err := r.announce(ctx, step.Name); err != nil {
+		if err := r.announce(step.Name); err != nil {
 			return result, err
 		}
 	}
@@ -104,7 +105,7 @@ func (step Step[R]) do(ctx context.Context) (result R, err error) {
 			}
 		}))
 	}
-	return step.finish(ctx, r, result)
+	return step.finish(r, result)
 }
 
 // admit checks the step, and returns what is stored of it.
@@ -150,14 +151,14 @@ func (step Step[R]) recall(r *run, saved record.Step) (result R, err error) {
 	if saved.Result == nil {
 		err = fmt.Errorf("%w could not be stored; settle the step with a result, or clear it", errBadResult)
 	} else if result, err = record.Result[R](saved.Result); err != nil {
-		err = fmt.Errorf("%w no longer decodes: %w", errBadResult, err)
+		err = fmt.Errorf("%w does not decode: %w", errBadResult, err)
 	}
 	if err != nil {
 		return result, r.kill(step.Name, err)
 	}
 	found := false
 	err = r.change(func(rec *record.Record) {
-		step.offerUndo(r, saved.Result, result)
+		step.offerUndo(r, saved.Result)
 		found = rec.State == record.Compensating && r.canUndoAll()
 	})
 	if found {
@@ -167,31 +168,29 @@ func (step Step[R]) recall(r *run, saved record.Step) (result R, err error) {
 }
 
 // finish saves a step's result, and returns it as a later attempt would get it.
-func (step Step[R]) finish(ctx context.Context, r *run, result R) (stored R, _ error) {
+func (step Step[R]) finish(r *run, result R) (R, error) {
+	var saved record.Step
 	data, lost := json.Marshal(result)
-	if lost == nil {
-		stored, lost = record.Result[R](data)
-	}
-	if err := r.change(func(rec *record.Record) {
+	err := r.change(func(rec *record.Record) {
 		lost = errors.Join(lost, rec.FinishStep(step.Name, data))
-		r.current, r.progressed = "", true
-		step.offerUndo(r, data, result)
-	}); err != nil {
-		return stored, err
+		saved, r.current, r.progressed = rec.Step(step.Name), "", true
+	})
+	if err != nil {
+		return result, err
 	}
 	// If the table is slow, the attempt's last write carries the result instead.
-	if err := r.checkpoint(ctx); err != nil && r.work.Err() == nil {
-		return stored, err
+	if err := r.checkpoint(); err != nil && r.work.Err() == nil {
+		return result, err
 	}
 	if lost != nil {
-		return stored, r.kill(step.Name, lost)
+		return result, r.kill(step.Name, fmt.Errorf("%w could not be stored: %w", errBadResult, lost))
 	}
-	return stored, nil
+	return step.recall(r, saved)
 }
 
 // offerUndo keeps the step's compensation for later in this delivery. It gets
 // the result as stored, whatever the function has since done to its copy.
-func (step Step[R]) offerUndo(r *run, stored json.RawMessage, result R) {
+func (step Step[R]) offerUndo(r *run, stored json.RawMessage) {
 	if step.Compensate == nil {
 		return
 	}
@@ -199,20 +198,20 @@ func (step Step[R]) offerUndo(r *run, stored json.RawMessage, result R) {
 		r.undo = map[string]func(context.Context) error{}
 	}
 	r.undo[step.Name] = func(ctx context.Context) error {
-		fresh, err := record.Result[R](stored)
+		result, err := record.Result[R](stored)
 		if err != nil {
-			fresh = result
+			return err
 		}
-		return step.Compensate(ctx, fresh)
+		return step.Compensate(ctx, result)
 	}
 }
 
 // announce stores that an at-most-once step is about to run. Unless that is
 // certain to have been written, the step must not run.
-func (r *run) announce(ctx context.Context, name string) error {
+func (r *run) announce(name string) error {
 	err := r.change(func(rec *record.Record) { rec.StartStep(name) })
 	if err == nil {
-		err = r.checkpoint(ctx)
+		err = r.checkpoint()
 	}
 	if err != nil {
 		_ = r.change(func(rec *record.Record) { rec.UnstartStep(name) }) // if the run is over, it stays unsettled

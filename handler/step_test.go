@@ -208,7 +208,7 @@ func TestMisusedStepsKillTheJobAndNeverRunTwice(t *testing.T) {
 		},
 		"could not be stored": func(ctx context.Context, runs *tape) error { return step(ctx, "a", strings.Repeat("x", 256<<10), runs) },
 		"not be stored":       func(ctx context.Context, runs *tape) error { return step(ctx, "a", math.NaN(), runs) },
-		"no longer decodes": func(ctx context.Context, runs *tape) error {
+		"does not decode": func(ctx context.Context, runs *tape) error {
 			if job := handler.JobFrom(ctx); job.Message.Attributes["SentTimestamp"] == "946684800000" {
 				return errors.Join(step(ctx, "a", "text", runs), errBad)
 			}
@@ -243,7 +243,7 @@ func TestMisusedStepsKillTheJobAndNeverRunTwice(t *testing.T) {
 				r.want("0", m)
 				r.want("0", resend(m))
 				reason := record.Rejected
-				if strings.Contains(want, "stored") || strings.Contains(want, "decodes") {
+				if strings.Contains(want, "stored") || strings.Contains(want, "decode") {
 					reason = record.BadResult
 				}
 				r.wantDead(r.job("k"), reason, want)

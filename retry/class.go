@@ -52,6 +52,7 @@ type Failure struct {
 //
 // [Skip], [Postpone] and [NoEffect] count in joined errors only if each of them
 // has the mark, so that one cannot hide another's failure. The longest wait holds.
+// Several %w in one format are a join too.
 //
 // A nil error gives the zero Failure.
 func Classify(err error, classifiers ...func(error) Class) Failure {

@@ -110,8 +110,8 @@ func TestOneJoinedErrorCannotExcuseAnother(t *testing.T) {
 	}
 }
 
-func TestAPostThatARedirectDroppedIsNoSuccess(t *testing.T) {
-	for status, want := range map[int]retry.Class{301: retry.Transient, 302: retry.Transient, 303: "", 307: "", 308: ""} {
+func TestAPostRedirectedAsAGetIsNeitherDoneNorRetried(t *testing.T) {
+	for status, want := range map[int]retry.Class{301: retry.Permanent, 302: retry.Permanent, 303: "", 307: "", 308: ""} {
 		mux := http.NewServeMux()
 		mux.Handle("/old", http.RedirectHandler("/newer", status))
 		mux.Handle("/newer", http.RedirectHandler("/newest", http.StatusTemporaryRedirect))

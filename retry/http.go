@@ -25,11 +25,12 @@ import (
 // does not close.
 //
 // An [http.Client] follows a 301 or 302 with a GET, whatever the method was.
-// The request itself was then never served, so that is an error too.
+// The request itself may or may not have been served, so that is [Permanent]:
+// neither dropped nor repeated.
 func FromResponse(resp *http.Response) error {
 	for req := resp.Request; req != nil && req.Response != nil; req = req.Response.Request {
 		if hop := req.Response; hop.StatusCode != http.StatusSeeOther && hop.Request != nil && hop.Request.Method != req.Method {
-			return statusError{code: hop.StatusCode, body: "the redirect turned a " + hop.Request.Method + " into a " + req.Method}
+			return Mark(Permanent, statusError{code: hop.StatusCode, body: "the " + hop.Request.Method + " was redirected as a GET, so its outcome is unknown"})
 		}
 	}
 	if resp.StatusCode/100 == 2 {

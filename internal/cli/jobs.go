@@ -152,7 +152,9 @@ func (f *jobsFlags) change(done string, change func(r *record.Record, args []str
 		default:
 			printLine(cmd.OutOrStdout(), "%s is %s.", id, done)
 		}
-		printSteps(cmd.OutOrStdout(), d)
+		if d.State != record.None {
+			printSteps(cmd.OutOrStdout(), d)
+		}
 		if d.Unsettled != "" {
 			printLine(cmd.OutOrStdout(), "Settle step %s before a redrive.", d.Unsettled)
 		}

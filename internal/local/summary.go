@@ -15,7 +15,7 @@ type Summary struct {
 	Skipped    int       `json:"skipped"`
 	Duplicates int       `json:"duplicates"`
 	Pending    int       `json:"pending"` // still in the queue when the run was stopped
-	Retried    int       `json:"retried"` // ran more than once, whatever came of it
+	Retried    int       `json:"retried"` // jobs that ran more than once, on any of their messages
 	InDLQ      int       `json:"inDlq"`   // by the DLQ's own count
 	Dead       []Failure `json:"dead"`
 	Lost       []Failure `json:"lost"` // deleted, although the function logged a failure
@@ -97,6 +97,7 @@ func (t *tally) summarise(empty bool) Summary {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := Summary{Messages: len(t.messages), Dead: []Failure{}, Lost: []Failure{}}
+	runs := map[string]int{} // by job
 	for id, h := range t.messages {
 		job := h.last
 		f := Failure{id, job.Key, job.Reason, job.Class, job.Step, job.Error, job.RepairQueue}
@@ -118,7 +119,10 @@ func (t *tally) summarise(empty bool) Summary {
 		default:
 			s.Pending++
 		}
-		if h.runs > 1 {
+		runs[cmp.Or(job.Key, id)] += h.runs
+	}
+	for _, n := range runs {
+		if n > 1 {
 			s.Retried++
 		}
 	}

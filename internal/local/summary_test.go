@@ -23,3 +23,13 @@ func TestCrashedBatchKeepsEarlierOutcomes(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 }
+
+func TestAJobThatItsCopyFinishedWasRetried(t *testing.T) {
+	var run tally
+	run.add(Job{MessageID: "1", Key: "a", Outcome: "retrying", Attempt: 1})
+	run.add(Job{MessageID: "2", Key: "a", Outcome: succeeded, Attempt: 2})
+	run.add(Job{MessageID: "1", Key: "a", Outcome: duplicate})
+	if s := run.summarise(true); s.Retried != 1 {
+		t.Errorf("got %+v", s)
+	}
+}

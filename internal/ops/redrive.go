@@ -66,7 +66,7 @@ func (s *Site) Redrive(ctx context.Context, r Redrive) (Outcome, error) {
 	}
 	r.Rate = cmp.Or(r.Rate, DefaultRate)
 	snd := &sender{Site: s, Redrive: r, urls: map[string]string{}}
-	w := sweep{Site: s, sel: r.Selection, each: 300*time.Millisecond + time.Second/time.Duration(r.Rate), handle: snd.send, ordered: true}
+	w := sweep{Site: s, sel: r.Selection, each: 300*time.Millisecond + time.Second/time.Duration(r.Rate), handle: snd.send, ordered: true, corrected: r.Body != nil}
 	if len(r.IDs) == 0 && r.CauseFilter == (CauseFilter{}) && !r.ResetAge {
 		w.moveRate = r.Rate
 	}
@@ -85,11 +85,12 @@ func (s *Site) Delete(ctx context.Context, ids []string) (Outcome, error) {
 // A sweep handles the selected letters, and deletes each that it has handled.
 type sweep struct {
 	*Site
-	sel      Selection
-	each     time.Duration
-	handle   func(context.Context, Letter) (sentAs string, err error)
-	ordered  bool // no letter may overtake another of its FIFO group
-	moveRate int  // if set, DLQs go by move task
+	sel       Selection
+	each      time.Duration
+	handle    func(context.Context, Letter) (sentAs string, err error)
+	ordered   bool // no letter may overtake another of its FIFO group
+	corrected bool // the letter gets a new body
+	moveRate  int  // if set, DLQs go by move task
 
 	out     Outcome
 	jobs    map[string]*Job
@@ -157,7 +158,7 @@ func (w *sweep) take(ctx context.Context, l Letter, ahead waiting) (bool, error)
 	w.missing = slices.DeleteFunc(w.missing, func(id string) bool { return id == l.MessageID || id == l.originID })
 	h := Handled{MessageID: l.MessageID, Queue: l.Queue, Job: l.Job.ID}
 	var sentAs string
-	err := ahead.check(l)
+	err := ahead.check(l, w.corrected)
 	if err == nil {
 		sentAs, err = w.handle(ctx, l)
 	}
@@ -190,9 +191,11 @@ func (w waiting) add(l Letter) {
 
 // check refuses a letter that would overtake another. A head that was redriven
 // and died again is behind the letters that it blocks, and still goes first.
-func (w waiting) check(l Letter) error {
+// So does one that was forgotten, to be corrected under another key.
+func (w waiting) check(l Letter, corrected bool) error {
+	head := l.Job.Halted() && l.Job.Reason != record.Blocked || corrected && l.Job.State == record.None
 	for _, ahead := range w[l.Group] {
-		if ahead.Job.Reason != record.Blocked || l.Job.Reason == record.Blocked || !l.Job.Halted() {
+		if ahead.Job.Reason != record.Blocked || !head {
 			return refusal{fmt.Errorf("message %s is ahead of it in the FIFO group %q; redrive or delete that first", ahead.MessageID, l.Group)}
 		}
 	}

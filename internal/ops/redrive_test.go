@@ -250,6 +250,20 @@ func TestHeadThatDiedAgainGoesBeforeThoseItBlocks(t *testing.T) {
 	})
 }
 
+func TestForgottenHeadCorrectedToAnotherKeyGoesFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, setup{fifo: true, stopGroup: true})
+		w.bury("a1:zip", "a2")
+		w.redrive(Redrive{Selection: w.only("a1")}, 1)
+		w.expect("", 2)
+		head := w.only("a1")
+		must(w.Change(t.Context(), jobID("a1"), (*record.Record).Forget))
+		w.redrive(Redrive{Selection: head, Body: new(`{"ID":"a0"}`)}, 1)
+		w.redrive(Redrive{}, 1)
+		w.expect("a0 a2", 0)
+	})
+}
+
 func TestCorrectedStrayIsForgotten(t *testing.T) {
 	for _, s := range []setup{{}, {fifo: true, stopGroup: true}} {
 		synctest.Test(t, func(t *testing.T) {

@@ -118,7 +118,7 @@ func (r *Record) FinishStep(name string, result json.RawMessage) (err error) {
 		room -= len(other.Result)
 	}
 	if len(result) > room {
-		err = fmt.Errorf("its result has %d bytes, and only %d of a job's %d are left; return a reference instead", len(result), room, maxResults)
+		err = fmt.Errorf("it has %d bytes, and only %d of a job's %d are left; return a reference instead", len(result), room, maxResults)
 		result = nil
 	}
 	s.Status, s.Result, s.Failures = StepDone, result, nil
