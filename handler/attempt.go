@@ -126,7 +126,7 @@ func (r *run) commit(end ending, planned result) result {
 		err = r.entry.Persist(r.settle, r.stamp(r.rec))
 	}
 	res := resultOf(r.rec)
-	switch refused := errors.Is(err, ledger.ErrOvertaken) || errors.Is(err, ledger.ErrUnreadable); {
+	switch refused := ledger.Refused(err); {
 	case refused && r.entry.Value.Done():
 		return result{outcome: duplicate, ack: true}
 	case refused:

@@ -136,7 +136,7 @@ func (r *run) checkpoint() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.heldUp = r.heldUp || inTime && r.ended() != nil
-	if errors.Is(err, ledger.ErrOvertaken) || errors.Is(err, ledger.ErrUnreadable) {
+	if ledger.Refused(err) {
 		r.closed, r.fatal = true, ledger.ErrOvertaken
 	}
 	return err

@@ -122,19 +122,9 @@ func (s *Stack[T]) createQueue(name string, attributes map[string]string) queue 
 	}
 	out, err := s.sqs.CreateQueue(s.t.Context(), &sqs.CreateQueueInput{QueueName: &name, Attributes: attributes})
 	s.must(err)
-	q := queue{url: *out.QueueUrl}
-	q.arn = s.attributes(q)["QueueArn"]
-	return q
-}
-
-func (s *Stack[T]) attributes(q queue) map[string]string {
-	out, err := s.sqs.GetQueueAttributes(context.Background(), &sqs.GetQueueAttributesInput{
-		QueueUrl: &q.url, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameAll},
-	})
-	if err != nil {
-		panic(err) // the queue is ours
-	}
-	return out.Attributes
+	got, err := s.sqs.GetQueueAttributes(s.t.Context(), &sqs.GetQueueAttributesInput{QueueUrl: out.QueueUrl, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameQueueArn}})
+	s.must(err)
+	return queue{url: *out.QueueUrl, arn: got.Attributes["QueueArn"]}
 }
 
 // Send sends each value as JSON, or as text if T is a string or []byte.

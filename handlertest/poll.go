@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/sqskit/sqskit/handler"
 	"github.com/sqskit/sqskit/internal/mapping"
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 // Drain processes messages until the queue is empty. It fails the test if a
@@ -35,13 +35,12 @@ func (s *Stack[T]) Run(d time.Duration) {
 	s.poll(ctx, func() bool { return false })
 }
 
-func (s *Stack[T]) depth(q queue) (total int64) {
-	attributes := s.attributes(q)
-	for _, name := range []string{"ApproximateNumberOfMessages", "ApproximateNumberOfMessagesNotVisible"} {
-		n, _ := strconv.ParseInt(attributes[name], 10, 64)
-		total += n
+func (s *Stack[T]) depth(q queue) int64 {
+	n, err := queueinfo.Depth(context.Background(), s.sqs, q.url)
+	if err != nil {
+		panic(err) // the queue is ours
 	}
-	return total
+	return int64(n)
 }
 
 func (s *Stack[T]) poll(ctx context.Context, finished func() bool) {

@@ -22,9 +22,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(initCommand(), checkCommand(), planCommand())
-	root.AddCommand(newRunCommand())
-	root.AddCommand(jobsCommand(), dlqCommand(), uiCommand())
+	root.AddCommand(initCommand(), checkCommand(), planCommand(), runCommand(), jobsCommand(), dlqCommand(), uiCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

@@ -19,8 +19,7 @@ import (
 
 type dlqFlags struct {
 	targetFlags
-	redrive  ops.Redrive
-	hasTable bool
+	redrive ops.Redrive
 }
 
 func dlqCommand() *cobra.Command {
@@ -37,7 +36,7 @@ messages that they pass, and release them at the end. A dry run does that too.`
 // on is [targetFlags.on] for commands that can do without a table.
 func (f *dlqFlags) on(run func(*cobra.Command, *ops.Site, []string) error) func(*cobra.Command, []string) error {
 	return f.targetFlags.on(func(cmd *cobra.Command, site *ops.Site, ids []string) error {
-		if f.hasTable = site.Store != nil; !f.hasTable {
+		if site.Store == nil {
 			printLine(cmd.ErrOrStderr(), "Without --table, no letter's job is shown or checked.")
 		}
 		return run(cmd, site, ids)
@@ -45,13 +44,13 @@ func (f *dlqFlags) on(run func(*cobra.Command, *ops.Site, []string) error) func(
 }
 
 // looker returns a command that looks at the letters that its arguments and flags select.
-func (f *dlqFlags) looker(cmd *cobra.Command, limit int, show func(*cobra.Command, ops.Look) error) *cobra.Command {
+func (f *dlqFlags) looker(cmd *cobra.Command, limit int, show func(*cobra.Command, *ops.Site, ops.Look) error) *cobra.Command {
 	cmd.RunE = f.on(func(cmd *cobra.Command, site *ops.Site, ids []string) error {
 		look, err := site.Look(cmd.Context(), ops.Selection{CauseFilter: f.redrive.CauseFilter, IDs: ids}, limit)
 		if err != nil {
 			return err
 		}
-		return show(cmd, look)
+		return show(cmd, site, look)
 	})
 	causeFlags(cmd.Flags(), &f.redrive.CauseFilter)
 	cmd.Flags().IntVar(&limit, "limit", limit, "messages to look at in each queue")
@@ -63,11 +62,11 @@ func (f *dlqFlags) list() *cobra.Command {
 		Use:     "list [ID...]",
 		Short:   "List dead letters, with each one's reason from the table",
 		Example: `  sqskit dlq list --stack shop --class permanent`,
-	}, 1000, func(cmd *cobra.Command, look ops.Look) error {
+	}, 1000, func(cmd *cobra.Command, site *ops.Site, look ops.Look) error {
 		if f.json {
 			return printJSON(cmd.OutOrStdout(), look)
 		}
-		printLetters(cmd.OutOrStdout(), look, f.hasTable)
+		printLetters(cmd.OutOrStdout(), look, site.Store != nil)
 		return nil
 	}))
 }
@@ -78,7 +77,7 @@ func (f *dlqFlags) export() *cobra.Command {
 		Short: "Print dead letters as a Lambda SQS event, which sqskit run replays",
 		Example: `  sqskit dlq export --stack shop --queue shop-labels > dead.json
   sqskit run labels dead.json`,
-	}, ops.MaxLook, func(cmd *cobra.Command, look ops.Look) error {
+	}, ops.MaxLook, func(cmd *cobra.Command, _ *ops.Site, look ops.Look) error {
 		event, err := look.Event()
 		if err != nil {
 			return err

@@ -22,7 +22,7 @@ type runFlags struct {
 	realTime, json, ui          bool
 }
 
-func newRunCommand() *cobra.Command {
+func runCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "run FUNCTION [FILE]",

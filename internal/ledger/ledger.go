@@ -48,6 +48,9 @@ var (
 	ErrUnreadable = errors.New("the record cannot be read")
 )
 
+// Refused reports whether a write failed for good, so that trying again is of no use.
+func Refused(err error) bool { return errors.Is(err, ErrOvertaken) || errors.Is(err, ErrUnreadable) }
+
 // An Entry is one writer's view of one item. It starts by assuming that the
 // item is absent. It is not safe for concurrent use.
 type Entry[D Document] struct {
@@ -111,7 +114,7 @@ func (e *Entry[D]) Persist(ctx context.Context, value D) error {
 		try, cancel := context.WithTimeout(ctx, CallTimeout)
 		err := e.Save(try, value)
 		cancel()
-		if err == nil || errors.Is(err, ErrOvertaken) || errors.Is(err, ErrUnreadable) {
+		if err == nil || Refused(err) {
 			return err
 		}
 		select {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sqskit/sqskit/internal/memqueue"
 	"github.com/sqskit/sqskit/internal/msgfile"
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 const progressEvery = 5 * time.Second
@@ -80,16 +81,7 @@ func (s *Stack) Drain(ctx context.Context) (Summary, error) {
 
 // Depth returns how many messages a queue holds, hidden ones too.
 func (s *Stack) Depth(ctx context.Context, q Queue) (int, error) {
-	counts, err := s.attributes(ctx, q.URL,
-		types.QueueAttributeNameApproximateNumberOfMessages,
-		types.QueueAttributeNameApproximateNumberOfMessagesNotVisible,
-		types.QueueAttributeNameApproximateNumberOfMessagesDelayed)
-	total := 0
-	for _, value := range counts {
-		n, _ := strconv.Atoi(value)
-		total += n
-	}
-	return total, err
+	return queueinfo.Depth(ctx, s.SQS, q.URL)
 }
 
 // Redrive moves the DLQ's messages back with the move task that the console

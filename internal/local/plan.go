@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sqskit/sqskit/internal/memqueue"
+	"github.com/sqskit/sqskit/internal/queueinfo"
 	"github.com/sqskit/sqskit/internal/sam"
 )
 
@@ -122,7 +123,7 @@ func (p *plan) addStandIns(prefix string) {
 		return q
 	}
 	if p.source == nil {
-		p.source = standIn("stand-in", strings.HasSuffix(p.event.QueueARN.Value, ".fifo"))
+		p.source = standIn("stand-in", queueinfo.IsFIFO(p.event.QueueARN.Value))
 		p.note("%s: the queue is not in the template, so this run makes one", p.event.QueueARN.Pos)
 	}
 	if p.source.DLQ == nil {

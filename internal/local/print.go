@@ -48,7 +48,7 @@ func jobText(job Job) string {
 	if job.WaitSeconds > 0 {
 		wait = fmt.Sprint("next in ", time.Duration(job.WaitSeconds*float64(time.Second)).Round(time.Second))
 	}
-	f := Failure{job.MessageID, job.Key, job.Reason, job.Class, job.Step, job.Error, job.RepairQueue}
+	f := job.failure(job.MessageID)
 	return fmt.Sprintf("%-12s %-18s %s", job.Outcome, f.name(), join("  ", attempt, wait, f.cause()))
 }
 

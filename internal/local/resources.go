@@ -48,17 +48,12 @@ func (s *Stack) createQueue(ctx context.Context, q *sam.Queue, made map[*sam.Que
 	}
 	attributes := maps.Clone(q.Attributes.Value)
 	delete(attributes, "RedrivePolicy")
-	delete(attributes, "RedriveAllowPolicy")
-	delete(attributes, "ReceiveMessageWaitTimeSeconds") // the mapping sets its own
 	if delay, err := strconv.Atoi(attributes["DelaySeconds"]); err == nil {
 		attributes["DelaySeconds"] = strconv.Itoa(int(s.shorten(time.Duration(delay) * time.Second).Seconds()))
 	}
 	if q.DLQ != nil {
 		if err := s.createQueue(ctx, q.DLQ, made); err != nil {
 			return err
-		}
-		if attributes == nil {
-			attributes = map[string]string{}
 		}
 		attributes["RedrivePolicy"] = fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, made[q.DLQ].ARN, q.MaxReceiveCount.Value)
 	}
@@ -70,17 +65,12 @@ func (s *Stack) createQueue(ctx context.Context, q *sam.Queue, made map[*sam.Que
 		_, err := s.SQS.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: out.QueueUrl})
 		return err
 	})
-	got, err := s.attributes(ctx, *out.QueueUrl, types.QueueAttributeNameQueueArn)
-	made[q] = Queue{Name: q.Name, URL: *out.QueueUrl, ARN: got["QueueArn"], FIFO: q.FIFO}
-	return err
-}
-
-func (s *Stack) attributes(ctx context.Context, url string, names ...types.QueueAttributeName) (map[string]string, error) {
-	out, err := s.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: names})
+	got, err := s.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: out.QueueUrl, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameQueueArn}})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return out.Attributes, nil
+	made[q] = Queue{Name: q.Name, URL: *out.QueueUrl, ARN: got.Attributes["QueueArn"], FIFO: q.FIFO}
+	return nil
 }
 
 func (s *Stack) createTable(ctx context.Context, t *sam.Table) error {

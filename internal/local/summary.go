@@ -32,6 +32,10 @@ type Failure struct {
 	RepairQueue bool   `json:"repairQueue,omitempty"` // it is there, not in the DLQ
 }
 
+func (job Job) failure(messageID string) Failure {
+	return Failure{messageID, job.Key, job.Reason, job.Class, job.Step, job.Error, job.RepairQueue}
+}
+
 // A tally follows each message since the last summary.
 type tally struct {
 	mu       sync.Mutex
@@ -100,7 +104,7 @@ func (t *tally) summarise(empty bool) Summary {
 	runs := map[string]int{} // by job
 	for id, h := range t.messages {
 		job := h.last
-		f := Failure{id, job.Key, job.Reason, job.Class, job.Step, job.Error, job.RepairQueue}
+		f := job.failure(id)
 		switch {
 		case h.deleted && job.Outcome == succeeded:
 			s.Succeeded++

@@ -8,13 +8,14 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 // MaxWait is SQS's longest poll.
@@ -117,7 +118,7 @@ func (m Mapping) invoke(ctx context.Context, records []events.SQSMessage) Invoca
 
 // runnable leaves out the FIFO messages that would overtake a failure in inv.
 func (m Mapping) runnable(rest []events.SQSMessage, inv Invocation) []events.SQSMessage {
-	if !strings.HasSuffix(m.QueueARN, ".fifo") {
+	if !queueinfo.IsFIFO(m.QueueARN) {
 		return rest
 	}
 	return slices.DeleteFunc(rest, func(r events.SQSMessage) bool {

@@ -10,6 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 var (
@@ -28,7 +30,7 @@ func (q *queue) held(handle *string, inBatch bool) (*message, error) {
 		return nil, invalidHandle()
 	}
 	m := q.messages[parts[1]]
-	if m == nil || !isFIFO(q.name) {
+	if m == nil || !queueinfo.IsFIFO(q.name) {
 		return m, nil
 	}
 	superseded := parts[2] != strconv.Itoa(m.receives)

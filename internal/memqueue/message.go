@@ -13,6 +13,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 // content is what a message keeps through every move.
@@ -43,7 +45,7 @@ type message struct {
 func (s *Server) enqueue(q *queue, c content, dedupID string, delay time.Duration, now time.Time) *message {
 	m := &message{content: c, id: s.newID(), dedupID: dedupID, sent: now}
 	m.serial = s.serial
-	if isFIFO(q.name) {
+	if queueinfo.IsFIFO(q.name) {
 		m.sequence = fmt.Sprintf("1%019d", m.serial)
 	}
 	q.add(m, delay, now)

@@ -10,6 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 const running = "RUNNING"
@@ -103,7 +105,7 @@ func (s *Server) StartMessageMoveTask(ctx context.Context, in *sqs.StartMessageM
 			return nil, notFound("DestinationArn")
 		case len(s.sources(from)) == 0:
 			return nil, invalid("Source queue must be configured as a Dead Letter Queue.")
-		case to != nil && isFIFO(to.name) != isFIFO(from.name):
+		case to != nil && queueinfo.IsFIFO(to.name) != queueinfo.IsFIFO(from.name):
 			return nil, invalid("The source and the destination must be queues of the same type.")
 		case in.MaxNumberOfMessagesPerSecond != nil && (rate < 1 || rate > maxMoveRate):
 			return nil, invalid(fmt.Sprintf("MaxNumberOfMessagesPerSecond must be 1 to %d", maxMoveRate))

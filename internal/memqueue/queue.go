@@ -5,8 +5,9 @@ import (
 	"container/heap"
 	"maps"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 // A queue keeps a hidden message in hidden. A visible one is in ready unless
@@ -41,8 +42,6 @@ func newQueue(name string, set settings) *queue {
 		sent:     map[dedupKey]receipt{},
 	}
 }
-
-func isFIFO(name string) bool { return strings.HasSuffix(name, ".fifo") }
 
 func (q *queue) arn() string { return arnPrefix + q.name }
 
@@ -83,7 +82,7 @@ func earlier(a, b time.Time) time.Time {
 func (q *queue) add(m *message, delay time.Duration, now time.Time) {
 	q.messages[m.id] = m
 	heap.Push(&q.byAge, m)
-	if isFIFO(q.name) {
+	if queueinfo.IsFIFO(q.name) {
 		if m.prev = q.tails[m.group]; m.prev != nil {
 			m.prev.next = m
 		}

@@ -9,6 +9,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 // A look is one try of a long poll: messages, or else what to wait for.
@@ -33,7 +35,7 @@ func (s *Server) ReceiveMessage(ctx context.Context, in *sqs.ReceiveMessageInput
 	for {
 		l, err := onQueue(ctx, s, in.QueueUrl, func(q *queue, now time.Time) (look, error) {
 			wait := cmp.Or(seconds(in.WaitTimeSeconds), q.seconds("ReceiveMessageWaitTimeSeconds"))
-			if q.inFlight >= maxInFlight && wait == 0 && !isFIFO(q.name) {
+			if q.inFlight >= maxInFlight && wait == 0 && !queueinfo.IsFIFO(q.name) {
 				return look{}, &types.OverLimit{Message: aws.String("The queue has too many messages in flight.")}
 			}
 			end := start.Add(wait)
@@ -91,7 +93,7 @@ func (s *Server) receive(q *queue, in *sqs.ReceiveMessageInput, now time.Time) [
 func (s *Server) deadLetter(q *queue, m *message, now time.Time) {
 	q.remove(m)
 	m.source, m.serial, m.received = q.arn(), s.nextSerial(), time.Time{}
-	if isFIFO(q.name) {
+	if queueinfo.IsFIFO(q.name) {
 		m.sent, m.dedupID = now, m.id
 	}
 	q.deadLetters.add(m, 0, now)

@@ -10,6 +10,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 type dedupKey struct{ group, id string }
@@ -83,7 +85,7 @@ func (s *Server) send(q *queue, now time.Time, e types.SendMessageBatchRequestEn
 		MD5OfMessageAttributes: attributesDigest(e.MessageAttributes),
 	}
 	delay := cmp.Or(seconds(e.DelaySeconds), q.seconds("DelaySeconds"))
-	if !isFIFO(q.name) {
+	if !queueinfo.IsFIFO(q.name) {
 		result.MessageId = aws.String(s.enqueue(q, c, "", delay, now).id)
 		return result, nil
 	}
@@ -108,7 +110,7 @@ func (s *Server) send(q *queue, now time.Time, e types.SendMessageBatchRequestEn
 
 // accepts applies the rules that depend on the queue.
 func (q *queue) accepts(e types.SendMessageBatchRequestEntry) error {
-	fifo := isFIFO(q.name)
+	fifo := queueinfo.IsFIFO(q.name)
 	switch limit := q.numbers["MaximumMessageSize"]; {
 	case Size(e) > limit:
 		return invalid(fmt.Sprintf("the message is %d bytes, and this queue takes at most %d", Size(e), limit))

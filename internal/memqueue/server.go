@@ -12,13 +12,14 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/smithy-go"
+
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 // The region and account in every queue's ARN.
@@ -87,7 +88,7 @@ func onQueue[T any](ctx context.Context, s *Server, ref *string, f func(q *queue
 
 // find returns the queue whose name ends a URL or an ARN, or nil.
 func (s *Server) find(ref string) *queue {
-	return s.queues[ref[strings.LastIndexAny(ref, "/:")+1:]]
+	return s.queues[queueinfo.Name(ref)]
 }
 
 func (s *Server) nextSerial() uint64 {

@@ -13,6 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 var numericAttributes = map[string]struct{ low, high, standard int }{
@@ -42,7 +44,7 @@ func (s *Server) parseSettings(name string, attributes map[string]string) (setti
 		set.attributes[key] = strconv.Itoa(limits.standard)
 	}
 	maps.Copy(set.attributes, attributes)
-	if isFIFO(name) != (attributes["FifoQueue"] == "true") {
+	if queueinfo.IsFIFO(name) != (attributes["FifoQueue"] == "true") {
 		return set, invalid("a queue has FifoQueue set if, and only if, its name ends in .fifo")
 	}
 	known := types.QueueAttributeName("").Values()
@@ -77,7 +79,7 @@ func (s *Server) parseSettings(name string, attributes map[string]string) (setti
 		return set, invalid("RedrivePolicy: maxReceiveCount must be 1 to 1000")
 	case set.deadLetters == nil || set.deadLetters.name == name:
 		return set, invalid("RedrivePolicy: the dead-letter target must be another queue that exists")
-	case isFIFO(set.deadLetters.name) != isFIFO(name):
+	case queueinfo.IsFIFO(set.deadLetters.name) != queueinfo.IsFIFO(name):
 		return set, invalid("RedrivePolicy: the dead-letter queue must be of the same type as its source")
 	}
 	set.attributes["RedrivePolicy"] = fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, set.deadLetters.arn(), set.maxReceives)

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
+	"github.com/sqskit/sqskit/internal/queueinfo"
 	"github.com/sqskit/sqskit/internal/record"
 )
 
@@ -52,7 +53,7 @@ func letterOf(m types.Message, q Queue, jobs map[string]*Job) Letter {
 	if j := jobs[l.originID]; j != nil {
 		l.Job = *j
 	}
-	l.Source = queueName(l.source)
+	l.Source = queueinfo.Name(l.source)
 	return l
 }
 

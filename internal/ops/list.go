@@ -62,7 +62,7 @@ func (s *Site) List(ctx context.Context, f Filter, after string, limit int) (Lis
 		return Listing{}, err
 	}
 	l := Listing{FullScan: s.FullScan || f.State != "" && NeedsFullScan(f.State)}
-	t, now, ahead, owing := newTally(), time.Now(), 0, 0
+	t, now, ahead := newTally(), time.Now(), 0
 	l.Page.Jobs = []Job{}
 	trim := func() {
 		slices.SortFunc(l.Page.Jobs, newestFirst)
@@ -76,9 +76,7 @@ func (s *Site) List(ctx context.Context, f Filter, after string, limit int) (Lis
 			t.breakers[r.breaker] = true
 		case f.matches(r.job, now):
 			l.Page.Total++
-			if t.add(r.job); r.job.Owed != "" {
-				owing++
-			}
+			t.add(r.job)
 			if after == "" || newestFirst(from, r.job) < 0 {
 				ahead++
 				if l.Page.Jobs = append(l.Page.Jobs, r.job); len(l.Page.Jobs) >= 2*limit {
@@ -94,7 +92,6 @@ func (s *Site) List(ctx context.Context, f Filter, after string, limit int) (Lis
 		err = s.readBreakers(ctx, t.breakers)
 	}
 	l.Summary = t.summary()
-	l.Summary.Owing = owing
 	return l, err
 }
 
@@ -133,16 +130,20 @@ func parseCursor(cursor string) (j Job, err error) {
 }
 
 type tally struct {
+	owing    int
 	states   map[record.State]int
 	causes   map[CauseCount]*CauseCount // by their pattern, with no count
 	breakers map[string]bool            // of every handler seen
 }
 
-func newTally() tally {
-	return tally{map[record.State]int{}, map[CauseCount]*CauseCount{}, map[string]bool{}}
+func newTally() *tally {
+	return &tally{states: map[record.State]int{}, causes: map[CauseCount]*CauseCount{}, breakers: map[string]bool{}}
 }
 
-func (t tally) add(j Job) {
+func (t *tally) add(j Job) {
+	if j.Owed != "" {
+		t.owing++
+	}
 	t.states[j.State]++
 	if _, seen := t.breakers[j.Handler]; !seen {
 		t.breakers[j.Handler] = false
@@ -164,8 +165,8 @@ func (t tally) add(j Job) {
 	}
 }
 
-func (t tally) summary() Summary {
-	s := Summary{States: t.states, Causes: []CauseCount{}, OpenBreakers: []string{}}
+func (t *tally) summary() Summary {
+	s := Summary{Owing: t.owing, States: t.states, Causes: []CauseCount{}, OpenBreakers: []string{}}
 	for _, c := range t.causes {
 		s.Causes = append(s.Causes, *c)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/sqskit/sqskit/idempotency"
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 // A Target names a site. With a Stack, Table and Queues narrow it.
@@ -75,7 +76,7 @@ func (t Target) narrow(all []consumer) ([]consumer, Target, error) {
 // addNamed adds queues by name, URL or ARN, and asks SQS what each is for.
 func (s *Site) addNamed(ctx context.Context, refs []string, known []consumer) error {
 	for _, ref := range refs {
-		if i := slices.IndexFunc(known, func(c consumer) bool { return queueName(c.queue) == queueName(ref) }); i >= 0 {
+		if i := slices.IndexFunc(known, func(c consumer) bool { return queueinfo.Name(c.queue) == queueinfo.Name(ref) }); i >= 0 {
 			if err := s.addConsumer(ctx, known[i]); err != nil {
 				return err
 			}
@@ -148,15 +149,15 @@ func (s *Site) describe(ctx context.Context, ref string) (Queue, error) {
 		types.QueueAttributeNameQueueArn, types.QueueAttributeNameRedrivePolicy,
 	}})
 	if err != nil {
-		return Queue{}, fmt.Errorf("queue %s: %w", queueName(ref), err)
+		return Queue{}, fmt.Errorf("queue %s: %w", queueinfo.Name(ref), err)
 	}
 	sources, err := s.SQS.ListDeadLetterSourceQueues(ctx, &sqs.ListDeadLetterSourceQueuesInput{QueueUrl: &url})
 	if err != nil {
-		return Queue{}, fmt.Errorf("queue %s: %w", queueName(ref), err)
+		return Queue{}, fmt.Errorf("queue %s: %w", queueinfo.Name(ref), err)
 	}
 	var policy struct{ DeadLetterTargetArn string }
 	_ = json.Unmarshal([]byte(out.Attributes["RedrivePolicy"]), &policy) // it may have none
-	return Queue{Name: queueName(ref), url: url, arn: out.Attributes["QueueArn"], sources: sources.QueueUrls, dlq: policy.DeadLetterTargetArn}, nil
+	return Queue{Name: queueinfo.Name(ref), url: url, arn: out.Attributes["QueueArn"], sources: sources.QueueUrls, dlq: policy.DeadLetterTargetArn}, nil
 }
 
 func (s *Site) urlOf(ctx context.Context, ref string) (string, error) {
@@ -168,7 +169,7 @@ func (s *Site) urlOf(ctx context.Context, ref string) (string, error) {
 			return q.url, nil
 		}
 	}
-	in := &sqs.GetQueueUrlInput{QueueName: new(queueName(ref))}
+	in := &sqs.GetQueueUrlInput{QueueName: new(queueinfo.Name(ref))}
 	if parsed, err := arn.Parse(ref); err == nil {
 		in.QueueOwnerAWSAccountId = &parsed.AccountID
 	}

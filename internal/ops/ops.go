@@ -8,13 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/sqskit/sqskit/idempotency"
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 // SQS is the part of [*sqs.Client] that operators need.
@@ -68,22 +66,17 @@ type Queue struct {
 }
 
 // FIFO reports whether the queue keeps order.
-func (q Queue) FIFO() bool { return isFIFO(q.Name) }
+func (q Queue) FIFO() bool { return queueinfo.IsFIFO(q.Name) }
 
 // covers reports whether the site is about the letters that came from a source.
 func (q Queue) covers(source string) bool {
-	return len(q.ours) == 0 || source == "" || slices.Contains(q.ours, queueName(source))
+	return len(q.ours) == 0 || source == "" || slices.Contains(q.ours, queueinfo.Name(source))
 }
 
 // shared reports whether queues outside the site feed it too.
 func (q Queue) shared() bool {
 	return slices.ContainsFunc(q.sources, func(source string) bool { return !q.covers(source) })
 }
-
-func isFIFO(queue string) bool { return strings.HasSuffix(queue, ".fifo") }
-
-// queueName returns the name in a queue's name, URL or ARN.
-func queueName(ref string) string { return ref[strings.LastIndexAny(ref, "/:")+1:] }
 
 // A Depth is SQS's estimate of what a queue holds, hidden messages included.
 type Depth struct {
@@ -95,20 +88,11 @@ type Depth struct {
 func (s *Site) Depths(ctx context.Context) ([]Depth, error) {
 	depths := []Depth{}
 	for _, q := range s.Queues {
-		out, err := s.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &q.url, AttributeNames: []types.QueueAttributeName{
-			types.QueueAttributeNameApproximateNumberOfMessages,
-			types.QueueAttributeNameApproximateNumberOfMessagesNotVisible,
-			types.QueueAttributeNameApproximateNumberOfMessagesDelayed,
-		}})
+		n, err := queueinfo.Depth(ctx, s.SQS, q.url)
 		if err != nil {
 			return nil, fmt.Errorf("queue %s: %w", q.Name, err)
 		}
-		d := Depth{Queue: q}
-		for _, value := range out.Attributes {
-			n, _ := strconv.Atoi(value) // SQS sends only numbers for these
-			d.Messages += n
-		}
-		depths = append(depths, d)
+		depths = append(depths, Depth{q, n})
 	}
 	return depths, nil
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 // https://docs.aws.amazon.com/AWSSimpleQueueService/latest/SQSDeveloperGuide/quotas-messages.html
@@ -147,7 +149,7 @@ func (s *Site) letterQueues(ctx context.Context) ([]Depth, error) {
 	}
 	for _, d := range depths {
 		if d.dlq != "" {
-			return nil, fmt.Errorf("queue %s has a redrive policy of its own, so looking at its messages could move them to %s", d.Name, queueName(d.dlq))
+			return nil, fmt.Errorf("queue %s has a redrive policy of its own, so looking at its messages could move them to %s", d.Name, queueinfo.Name(d.dlq))
 		}
 	}
 	slices.SortStableFunc(depths, func(a, b Depth) int { return b.Messages - a.Messages })

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sqskit/sqskit/internal/ledger"
 	"github.com/sqskit/sqskit/internal/memqueue"
+	"github.com/sqskit/sqskit/internal/queueinfo"
 	"github.com/sqskit/sqskit/internal/record"
 )
 
@@ -40,7 +41,7 @@ func (s *sender) send(ctx context.Context, l Letter) (string, error) {
 	// A stray's record has no further use, and may be what stops a FIFO group.
 	// There it must go first, or the copy could be blocked by its own past.
 	stray := entry != nil && l.Job.Stray()
-	forgetFirst := stray && isFIFO(l.source)
+	forgetFirst := stray && queueinfo.IsFIFO(l.source)
 	var before record.Record
 	if forgetFirst {
 		before = entry.Value
@@ -80,7 +81,7 @@ func (s *sender) copyOf(ctx context.Context, l Letter) (in *sqs.SendMessageInput
 	if trace := l.message.Attributes["AWSTraceHeader"]; trace != "" {
 		in.MessageSystemAttributes = map[string]types.MessageSystemAttributeValue{"AWSTraceHeader": {DataType: new("String"), StringValue: &trace}}
 	}
-	if isFIFO(l.source) {
+	if queueinfo.IsFIFO(l.source) {
 		// SQS drops a second try at this copy, and nothing else.
 		in.MessageDeduplicationId = new(record.Digest([]byte("redrive#" + l.MessageID + "#" + body)))
 	}

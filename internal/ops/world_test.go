@@ -22,6 +22,7 @@ import (
 	"github.com/sqskit/sqskit/idempotency"
 	"github.com/sqskit/sqskit/internal/mapping"
 	"github.com/sqskit/sqskit/internal/memqueue"
+	"github.com/sqskit/sqskit/internal/queueinfo"
 	"github.com/sqskit/sqskit/internal/record"
 	"github.com/sqskit/sqskit/retry"
 )
@@ -64,7 +65,7 @@ func newWorld(t *testing.T, s setup) *world {
 		return *must(w.server.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: &name, Attributes: attributes})).QueueUrl
 	}
 	w.dlq, w.repair = create("dead", map[string]string{}), create("repair", map[string]string{})
-	w.source = create("orders", map[string]string{"RedrivePolicy": fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":30}`, arnPrefix+queueName(w.dlq))})
+	w.source = create("orders", map[string]string{"RedrivePolicy": fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":30}`, arnPrefix+queueinfo.Name(w.dlq))})
 	cfg := handler.Config[order]{
 		Name: "shop", Key: func(o order) string { return o.ID }, StopGroup: s.stopGroup,
 		Retry: retry.Policy{MaxAttempts: 2, MaxAge: s.maxAge}, Logger: slog.New(slog.DiscardHandler), Metrics: io.Discard,
@@ -80,7 +81,7 @@ func newWorld(t *testing.T, s setup) *world {
 		t.Fatal(err)
 	}
 	h := must(handler.New(fn, cfg, w.server, w.Store))
-	w.mapping = mapping.Mapping{Client: w.server, QueueURL: w.source, QueueARN: arnPrefix + queueName(w.source), ReportFailures: true,
+	w.mapping = mapping.Mapping{Client: w.server, QueueURL: w.source, QueueARN: arnPrefix + queueinfo.Name(w.source), ReportFailures: true,
 		Invoke: func(ctx context.Context, event events.SQSEvent) ([]byte, error) {
 			ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 			defer cancel()
@@ -125,7 +126,7 @@ func (w *world) send(orders ...string) {
 			MessageAttributes:       map[string]types.MessageAttributeValue{"tag": {DataType: new("Binary.x"), BinaryValue: []byte{0, 255}}},
 			MessageSystemAttributes: map[string]types.MessageSystemAttributeValue{"AWSTraceHeader": {DataType: new("String"), StringValue: new("Root=1")}},
 		}
-		if isFIFO(w.source) {
+		if queueinfo.IsFIFO(w.source) {
 			in.MessageGroupId, in.MessageDeduplicationId = new(body[:1]), new(rand.Text())
 		}
 		if id, fault, _ := strings.Cut(o, ":"); !raw {

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"time"
+
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 // Queue is an SQS queue.
@@ -38,7 +39,7 @@ func (t *Template) readQueues(r *resolver) {
 	for _, res := range t.OfType(typeQueue) {
 		q := readQueue(res.Properties)
 		q.ID, q.Name = res.ID, r.name(res.ID, typeQueue)
-		q.ARN, q.URL, q.FIFO = r.arn(typeQueue, q.Name), r.queueURL(q.Name), strings.HasSuffix(q.Name, ".fifo")
+		q.ARN, q.URL, q.FIFO = r.arn(typeQueue, q.Name), r.queueURL(q.Name), queueinfo.IsFIFO(q.Name)
 		t.Queues = append(t.Queues, q)
 	}
 	for _, q := range t.Queues {
@@ -48,13 +49,13 @@ func (t *Template) readQueues(r *resolver) {
 
 // QueueOf describes a deployed queue from the result of GetQueueAttributes.
 func QueueOf(arn string, attributes map[string]string) *Queue {
-	name := arn[strings.LastIndex(arn, ":")+1:]
+	name := queueinfo.Name(arn)
 	props := Value{Pos: Pos{File: "queue " + name}, kind: mapping}
 	for key, s := range attributes {
 		props.keys, props.items = append(props.keys, key), append(props.items, textAt(props.Pos, s))
 	}
 	q := readQueue(props)
-	q.ID, q.Name, q.ARN, q.FIFO = name, name, arn, strings.HasSuffix(name, ".fifo")
+	q.ID, q.Name, q.ARN, q.FIFO = name, name, arn, queueinfo.IsFIFO(name)
 	return q
 }
 

@@ -1,0 +1,40 @@
+// Package queueinfo answers what the tools ask of any SQS queue: its name, its
+// kind and its depth.
+package queueinfo
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+)
+
+// Name returns the name in a queue's name, URL or ARN.
+func Name(ref string) string { return ref[strings.LastIndexAny(ref, "/:")+1:] }
+
+// IsFIFO reports whether a name, URL or ARN is that of a FIFO queue.
+func IsFIFO(ref string) bool { return strings.HasSuffix(ref, ".fifo") }
+
+// Client is the part of SQS that [Depth] uses.
+type Client interface {
+	GetQueueAttributes(context.Context, *sqs.GetQueueAttributesInput, ...func(*sqs.Options)) (*sqs.GetQueueAttributesOutput, error)
+}
+
+// Depth returns SQS's estimate of what a queue holds, hidden messages included.
+func Depth(ctx context.Context, client Client, url string) (total int, err error) {
+	out, err := client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: []types.QueueAttributeName{
+		types.QueueAttributeNameApproximateNumberOfMessages,
+		types.QueueAttributeNameApproximateNumberOfMessagesNotVisible,
+		types.QueueAttributeNameApproximateNumberOfMessagesDelayed,
+	}})
+	if err != nil {
+		return 0, err
+	}
+	for _, value := range out.Attributes {
+		n, _ := strconv.Atoi(value) // SQS sends only numbers for these
+		total += n
+	}
+	return total, nil
+}
