@@ -42,16 +42,26 @@ func TestLookGivesEveryLetterItsReason(t *testing.T) {
 }
 
 func TestLookSaysHowManyAreUnseen(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	// A look changes which group comes first, and so how much of group a fits
+	// in its one receive. Each look therefore has a queue of its own.
+	filled := func(t *testing.T) *world {
+		t.Helper()
 		w := newWorld(t, setup{fifo: true})
-		w.bury(append(badOrders(13), "b1:zip")...)
-		for limit, unseen := range map[int]int{MaxLook: 3, 4: 10} {
+		w.bury(badOrders(13)...)
+		w.bury("b1:zip")
+		return w
+	}
+	for limit, unseen := range map[int]int{MaxLook: 3, 4: 10} {
+		synctest.Test(t, func(t *testing.T) {
+			w := filled(t)
 			look := must(w.Look(t.Context(), Selection{}, limit))
 			if len(look.Letters) != 14-unseen || look.Queues[0].Unseen != unseen || w.hidden() != "0" {
 				t.Errorf("limit %d: %d letters, %+v, %s hidden", limit, len(look.Letters), look.Queues, w.hidden())
 			}
-		}
-		if _, err := w.Letter(t.Context(), MaxLook, "x"); !errors.Is(err, ErrNoLetter) || !strings.Contains(err.Error(), "3 in dead.fifo are unseen") {
+		})
+	}
+	synctest.Test(t, func(t *testing.T) {
+		if _, err := filled(t).Letter(t.Context(), MaxLook, "x"); !errors.Is(err, ErrNoLetter) || !strings.Contains(err.Error(), "3 in dead.fifo are unseen") {
 			t.Errorf("got %v", err)
 		}
 	})
