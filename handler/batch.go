@@ -39,12 +39,13 @@ type batch struct {
 func (h *Handler) runBatch(ctx context.Context, messages []message) events.SQSEventResponse {
 	deadline, reserve := ledger.Deadline(ctx)
 	leaving := func(percent time.Duration) time.Time { return deadline.Add(-reserve * percent / 100) }
-	work, stopWork := context.WithDeadlineCause(ctx, leaving(100), errInvocationEnding)
-	defer stopWork()
-	settle, stopSettle := context.WithDeadline(ctx, leaving(40))
-	defer stopSettle()
-	hide, stopHide := context.WithDeadline(ctx, leaving(10))
+	// They nest, so that a cancellation has ended every call before a function sees it.
+	hide, stopHide := context.WithDeadlineCause(ctx, leaving(10), errInvocationEnding)
 	defer stopHide()
+	settle, stopSettle := context.WithDeadlineCause(hide, leaving(40), errInvocationEnding)
+	defer stopSettle()
+	work, stopWork := context.WithDeadlineCause(settle, leaving(100), errInvocationEnding)
+	defer stopWork()
 
 	b := &batch{
 		Handler: h, messages: messages, flights: map[string]*flight{},

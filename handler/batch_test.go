@@ -233,6 +233,24 @@ func TestAfterAProcessDiesTheCulpritDiesAlone(t *testing.T) {
 	})
 }
 
+// Tests, users' too, imitate a crash by cancelling. A large batch takes long
+// enough to cancel for a function to return in the middle of it.
+func TestACancelledInvocationRecordsNothingMore(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		for range 20 {
+			r := newRig(t, config{Concurrency: 100}, func(ctx context.Context, _ order) error { return sleep(ctx, time.Hour) })
+			r.crash(orders(100)...)
+			ran := r.runs.take()
+			equal(t, "jobs started", len(ran), 100)
+			for _, key := range ran {
+				if job := r.job(key); len(job.History) > 0 {
+					t.Fatalf("%s was recorded after the crash: %+v", key, job.History)
+				}
+			}
+		}
+	})
+}
+
 func TestVisibilityChangesGoInTens(t *testing.T) {
 	scenario(t, func(t *testing.T) {
 		r := newRig(t, config{}, always(errDown))
