@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sqskit/sqskit/internal/breaker"
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 // A queue is what the process knows about one source queue.
@@ -44,7 +45,7 @@ func newQueue(source, name string) (*queue, error) {
 	}
 	q := &queue{
 		arn:     parsed,
-		fifo:    strings.HasSuffix(parsed.Resource, ".fifo"), // fair queues have groups too
+		fifo:    queueinfo.IsFIFO(parsed.Resource), // fair queues have groups too
 		scope:   cmp.Or(name, parsed.Resource),
 		reading: semaphore.NewWeighted(1),
 	}

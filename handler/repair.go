@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/sqskit/sqskit/internal/ledger"
+	"github.com/sqskit/sqskit/internal/queueinfo"
 	"github.com/sqskit/sqskit/internal/record"
 	"github.com/sqskit/sqskit/internal/text"
 	"github.com/sqskit/sqskit/retry"
@@ -81,7 +81,7 @@ func (d *delivery) repairCopy(cause record.Cause) (*sqs.SendMessageInput, error)
 	if group := d.group(); group != "" {
 		in.MessageGroupId = &group
 	}
-	if strings.HasSuffix(d.repairQueue, ".fifo") {
+	if queueinfo.IsFIFO(d.repairQueue) {
 		// The same for a second try at this copy, and for nothing else.
 		dedup := record.Digest([]byte(d.raw.MessageId + "#" + strconv.Itoa(d.entry.Value.Run)))
 		in.MessageGroupId, in.MessageDeduplicationId = new(cmp.Or(d.group(), dedup)), &dedup

@@ -13,6 +13,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/sqskit/sqskit/handler"
+	"github.com/sqskit/sqskit/internal/queueinfo"
 	"github.com/sqskit/sqskit/retry"
 )
 
@@ -48,8 +49,7 @@ func describe(job handler.Job) (name string, opts []trace.SpanStartOption) {
 	case job.Step != "":
 		return "step " + job.Step, nil
 	}
-	arn := job.Message.EventSourceARN
-	queue := arn[strings.LastIndexByte(arn, ':')+1:]
+	queue := queueinfo.Name(job.Message.EventSourceARN)
 	return "process " + queue, []trace.SpanStartOption{
 		trace.WithSpanKind(trace.SpanKindConsumer),
 		trace.WithLinks(producers(job.Message)...),

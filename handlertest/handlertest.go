@@ -37,6 +37,7 @@ import (
 	"github.com/sqskit/sqskit/handler"
 	"github.com/sqskit/sqskit/idempotency"
 	"github.com/sqskit/sqskit/internal/memqueue"
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
 // Options describes the queue and the function's deployment. The zero value is
@@ -122,9 +123,9 @@ func (s *Stack[T]) createQueue(name string, attributes map[string]string) queue 
 	}
 	out, err := s.sqs.CreateQueue(s.t.Context(), &sqs.CreateQueueInput{QueueName: &name, Attributes: attributes})
 	s.must(err)
-	got, err := s.sqs.GetQueueAttributes(s.t.Context(), &sqs.GetQueueAttributesInput{QueueUrl: out.QueueUrl, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameQueueArn}})
+	arn, err := queueinfo.ARN(s.t.Context(), s.sqs, *out.QueueUrl)
 	s.must(err)
-	return queue{url: *out.QueueUrl, arn: got.Attributes["QueueArn"]}
+	return queue{url: *out.QueueUrl, arn: arn}
 }
 
 // Send sends each value as JSON, or as text if T is a string or []byte.

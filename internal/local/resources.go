@@ -12,8 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	ddbtypes "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
+	"github.com/sqskit/sqskit/internal/queueinfo"
 	"github.com/sqskit/sqskit/internal/sam"
 )
 
@@ -65,11 +65,11 @@ func (s *Stack) createQueue(ctx context.Context, q *sam.Queue, made map[*sam.Que
 		_, err := s.SQS.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: out.QueueUrl})
 		return err
 	})
-	got, err := s.SQS.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: out.QueueUrl, AttributeNames: []types.QueueAttributeName{types.QueueAttributeNameQueueArn}})
+	arn, err := queueinfo.ARN(ctx, s.SQS, *out.QueueUrl)
 	if err != nil {
 		return err
 	}
-	made[q] = Queue{Name: q.Name, URL: *out.QueueUrl, ARN: got.Attributes["QueueArn"], FIFO: q.FIFO}
+	made[q] = Queue{Name: q.Name, URL: *out.QueueUrl, ARN: arn, FIFO: q.FIFO}
 	return nil
 }
 

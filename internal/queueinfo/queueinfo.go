@@ -1,5 +1,4 @@
-// Package queueinfo answers what the tools ask of any SQS queue: its name, its
-// kind and its depth.
+// Package queueinfo tells an SQS queue's name, kind, ARN and depth.
 package queueinfo
 
 import (
@@ -17,9 +16,20 @@ func Name(ref string) string { return ref[strings.LastIndexAny(ref, "/:")+1:] }
 // IsFIFO reports whether a name, URL or ARN is that of a FIFO queue.
 func IsFIFO(ref string) bool { return strings.HasSuffix(ref, ".fifo") }
 
-// Client is the part of SQS that [Depth] uses.
+// Client is the part of SQS that [ARN] and [Depth] use.
 type Client interface {
 	GetQueueAttributes(context.Context, *sqs.GetQueueAttributesInput, ...func(*sqs.Options)) (*sqs.GetQueueAttributesOutput, error)
+}
+
+// ARN asks SQS for a queue's ARN.
+func ARN(ctx context.Context, client Client, url string) (string, error) {
+	out, err := client.GetQueueAttributes(ctx, &sqs.GetQueueAttributesInput{QueueUrl: &url, AttributeNames: []types.QueueAttributeName{
+		types.QueueAttributeNameQueueArn,
+	}})
+	if err != nil {
+		return "", err
+	}
+	return out.Attributes["QueueArn"], nil
 }
 
 // Depth returns SQS's estimate of what a queue holds, hidden messages included.
