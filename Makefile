@@ -13,19 +13,19 @@ test: ## Run the tests, with the race detector
 	go test -race ./...
 
 demo: ## Run the labels function through an outage and a redrive
-	go run ./internal/cmd/demo
+	go run ./internal/testing/demo
 
 sandbox: ## Serve the example functions' dependencies, for sqskit run
-	go run ./internal/cmd/sandbox
+	go run ./internal/testing/sandbox/serve
 
 outage: ## Simulate an outage, and print the table in docs/outages.md
-	go test ./internal/outage -count=1 -v -seed 1
+	go test ./internal/testing/outage -count=1 -v -seed 1
 
 lint: .tools/bin/golangci-lint ## Run go vet and golangci-lint, and check that go.mod is tidy
 	go vet ./...
 	.tools/bin/golangci-lint run
 	go mod tidy -diff
-	cd internal/ui/browser && go vet -tags browser . && $(CURDIR)/.tools/bin/golangci-lint run && go mod tidy -diff
+	cd internal/tool/ui/browser && go vet -tags browser . && $(CURDIR)/.tools/bin/golangci-lint run && go mod tidy -diff
 
 .tools/bin/golangci-lint: tools/lint/go.mod
 	GOBIN=$(CURDIR)/.tools/bin go -C tools/lint install tool
@@ -33,7 +33,7 @@ lint: .tools/bin/golangci-lint ## Run go vet and golangci-lint, and check that g
 api: ## Check the public API against its baseline
 	tools/apidiff/check.sh
 
-BENCH := internal/cmd/bench
+BENCH := internal/testing/bench
 
 bench: ## Measure against bare Go and Powertools (needs Linux and Node.js)
 	CGO_ENABLED=0 go build -tags lambda.norpc -o bin/bench/ ./$(BENCH)/sqskit ./$(BENCH)/bare

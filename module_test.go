@@ -58,7 +58,7 @@ func TestDocsLinkToFilesThatExist(t *testing.T) {
 }
 
 func TestAFunctionLinksOnlyWhatItNeeds(t *testing.T) {
-	unwanted := regexp.MustCompile(`(?m)^testing$|opentelemetry|minidyn|cobra|yaml|sqskit/(handlertest|internal/(cli|local|memqueue|sam|ops|ui))`)
+	unwanted := regexp.MustCompile(`(?m)^testing$|opentelemetry|minidyn|cobra|yaml|sqskit/(handlertest|idempotency/storetest|internal/(sim|tool|testing))`)
 	if found := unwanted.FindString(goCommand(t, "list", "-deps", "./functions/...")); found != "" {
 		t.Errorf("the example functions link %s", found)
 	}

@@ -14,13 +14,14 @@ package sqskit
 import (
 	"embed"
 
-	"github.com/sqskit/sqskit/internal/scaffold"
+	"github.com/sqskit/sqskit/internal/tool/scaffold"
 )
 
 // "sqskit init" copies the library into new projects, and only a file in this
 // folder can embed it.
 //
-//go:embed go.mod go.sum retry/*.go idempotency/*.go handler*/*.go internal/*/*.go
+//go:embed go.mod go.sum retry/*.go idempotency/*.go idempotency/*/*.go handler*/*.go
+//go:embed internal/engine internal/sim internal/queueinfo internal/text
 var library embed.FS
 
 func init() { scaffold.Library = library }

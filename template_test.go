@@ -13,7 +13,7 @@ import (
 
 	"github.com/sqskit/sqskit/handler"
 	"github.com/sqskit/sqskit/handlertest"
-	"github.com/sqskit/sqskit/internal/sam"
+	"github.com/sqskit/sqskit/internal/tool/sam"
 	"github.com/sqskit/sqskit/retry"
 )
 

@@ -6,9 +6,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/sqskit/sqskit/internal/ledger"
-	"github.com/sqskit/sqskit/internal/metrics"
-	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/engine/metrics"
+	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/retry"
 )
 

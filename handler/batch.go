@@ -11,8 +11,8 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
-	"github.com/sqskit/sqskit/internal/ledger"
-	"github.com/sqskit/sqskit/internal/metrics"
+	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/engine/metrics"
 )
 
 var errInvocationEnding = errors.New("the invocation is about to end")

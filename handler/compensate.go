@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sqskit/sqskit/internal/metrics"
-	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/engine/metrics"
+	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/retry"
 )
 

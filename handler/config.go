@@ -12,8 +12,8 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
-	"github.com/sqskit/sqskit/internal/record"
-	"github.com/sqskit/sqskit/internal/tuning"
+	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/internal/engine/tuning"
 	"github.com/sqskit/sqskit/retry"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/retry"
 )
 

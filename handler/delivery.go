@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sqskit/sqskit/internal/breaker"
-	"github.com/sqskit/sqskit/internal/ledger"
-	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/engine/breaker"
+	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/retry"
 )
 

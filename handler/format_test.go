@@ -17,8 +17,8 @@ import (
 
 	"github.com/sqskit/sqskit/handler"
 	"github.com/sqskit/sqskit/idempotency"
-	"github.com/sqskit/sqskit/internal/ledger"
-	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
 // Each file in testdata/format1 is a table as format 1 stores it, written at the

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/sqskit/sqskit/internal/ledger"
-	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
 // A groupHead is stored for a FIFO group whose front job has failed. SQS

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sqskit/sqskit/idempotency"
-	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
 func TestAStoppedGroupWaitsForItsHeadToSucceed(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sqskit/sqskit/idempotency"
-	"github.com/sqskit/sqskit/internal/breaker"
-	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/engine/breaker"
+	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
 // SQS is the part of [*sqs.Client] that a handler calls, and only when a job

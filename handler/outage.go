@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"maps"
 
-	"github.com/sqskit/sqskit/internal/breaker"
+	"github.com/sqskit/sqskit/internal/engine/breaker"
 	"github.com/sqskit/sqskit/retry"
 )
 

@@ -15,7 +15,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/sqskit/sqskit/internal/breaker"
+	"github.com/sqskit/sqskit/internal/engine/breaker"
 	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 

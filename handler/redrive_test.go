@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/retry"
 )
 

@@ -10,9 +10,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
-	"github.com/sqskit/sqskit/internal/ledger"
+	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/internal/queueinfo"
-	"github.com/sqskit/sqskit/internal/record"
 	"github.com/sqskit/sqskit/internal/text"
 	"github.com/sqskit/sqskit/retry"
 )

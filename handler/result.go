@@ -3,7 +3,7 @@ package handler
 import (
 	"time"
 
-	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
 // An outcome is what became of one delivery. Its text is in logs and [Result].

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/sqskit/sqskit/handler"
-	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
 func TestTheFirstAttemptGetsAResultAsItIsStored(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/retry"
 )
 

@@ -3,8 +3,8 @@ package handler
 import (
 	"time"
 
-	"github.com/sqskit/sqskit/internal/record"
-	"github.com/sqskit/sqskit/internal/tuning"
+	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/internal/engine/tuning"
 	"github.com/sqskit/sqskit/retry"
 )
 

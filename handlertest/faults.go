@@ -15,7 +15,7 @@ import (
 
 	"github.com/sqskit/sqskit/handler"
 	"github.com/sqskit/sqskit/idempotency"
-	"github.com/sqskit/sqskit/internal/memqueue"
+	"github.com/sqskit/sqskit/internal/sim/memqueue"
 )
 
 // Faults gives the chance of each fault, from 0 to 1, wherever it can happen.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/sqskit/sqskit/handler"
-	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/retry"
 )
 

@@ -36,8 +36,8 @@ import (
 
 	"github.com/sqskit/sqskit/handler"
 	"github.com/sqskit/sqskit/idempotency"
-	"github.com/sqskit/sqskit/internal/memqueue"
 	"github.com/sqskit/sqskit/internal/queueinfo"
+	"github.com/sqskit/sqskit/internal/sim/memqueue"
 )
 
 // Options describes the queue and the function's deployment. The zero value is

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/sqskit/sqskit/handler"
-	"github.com/sqskit/sqskit/internal/mapping"
 	"github.com/sqskit/sqskit/internal/queueinfo"
+	"github.com/sqskit/sqskit/internal/sim/mapping"
 )
 
 // Drain processes messages until the queue is empty. It fails the test if a

@@ -9,8 +9,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/sqskit/sqskit/internal/ledger"
-	"github.com/sqskit/sqskit/internal/record"
+	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/retry"
 )
 

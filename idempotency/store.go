@@ -10,7 +10,7 @@ import (
 	"context"
 	"iter"
 
-	"github.com/sqskit/sqskit/internal/ledger"
+	"github.com/sqskit/sqskit/internal/engine/ledger"
 )
 
 // An Item is a record as a [Store] keeps it. A store returns every field as it

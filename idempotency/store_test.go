@@ -19,9 +19,9 @@ import (
 	minidyn "github.com/truora/minidyn/server"
 
 	"github.com/sqskit/sqskit/idempotency"
-	"github.com/sqskit/sqskit/internal/ledger"
-	"github.com/sqskit/sqskit/internal/record"
-	"github.com/sqskit/sqskit/internal/storetest"
+	"github.com/sqskit/sqskit/idempotency/storetest"
+	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
 func TestMemory(t *testing.T) { storetest.Run(t, &idempotency.Memory{}) }

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/sqskit/sqskit/idempotency"
-	"github.com/sqskit/sqskit/internal/queuetest"
-	"github.com/sqskit/sqskit/internal/storetest"
+	"github.com/sqskit/sqskit/idempotency/storetest"
+	"github.com/sqskit/sqskit/internal/testing/queuetest"
 )
 
 // differences are the cases in which LocalStack 4.14.0 departs from AWS.

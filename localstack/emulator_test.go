@@ -16,8 +16,8 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
-	"github.com/sqskit/sqskit/internal/local"
-	"github.com/sqskit/sqskit/internal/mapping"
+	"github.com/sqskit/sqskit/internal/sim/mapping"
+	"github.com/sqskit/sqskit/internal/tool/local"
 )
 
 // TestRuntimeInterfaceEmulator runs a bootstrap behind AWS's own Runtime API, not ours.

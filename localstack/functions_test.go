@@ -14,8 +14,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"github.com/sqskit/sqskit/internal/local"
-	"github.com/sqskit/sqskit/internal/msgfile"
+	"github.com/sqskit/sqskit/internal/tool/local"
+	"github.com/sqskit/sqskit/internal/tool/msgfile"
 )
 
 var waitForFIFO = flag.Bool("wait-for-fifo", false, "wait out the five minutes in which LocalStack drops a FIFO redrive")

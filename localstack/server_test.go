@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/sqskit/sqskit/internal/local"
-	"github.com/sqskit/sqskit/internal/sandbox"
+	"github.com/sqskit/sqskit/internal/testing/sandbox"
+	"github.com/sqskit/sqskit/internal/tool/local"
 )
 
 var endpoints = local.Endpoints{

@@ -8,19 +8,19 @@ integration: ## Test on LocalStack, dynalite and Lambda's emulator, or on $AWS_E
 	$(if $(AWS_ENDPOINT_URL),,localstack/with-servers.sh) go test -tags integration -count=1 -parallel 4 -timeout 20m -v ./localstack $(TESTFLAGS)
 
 sam-build: ## Validate, build and package both templates with the SAM CLI
-	SERVICES=cloudformation,iam localstack/with-servers.sh go test -tags integration -count=1 -timeout 20m -v -run SAM ./internal/verify
+	SERVICES=cloudformation,iam localstack/with-servers.sh go test -tags integration -count=1 -timeout 20m -v -run SAM ./internal/testing/verify
 
 chaos: ## Send 20,000 messages past killed processes and a faulty network
-	go run ./internal/chaos
+	go run ./internal/testing/chaos
 
 chaos-short: ## The same, with 4,000
-	go run ./internal/chaos -messages 4000
+	go run ./internal/testing/chaos -messages 4000
 
 test-browser: ## Mend a bad order on the review page, in Chromium
-	go -C internal/ui/browser test -tags browser -count=1 . $(TESTFLAGS)
+	go -C internal/tool/ui/browser test -tags browser -count=1 . $(TESTFLAGS)
 
 test-install: ## Follow the README's install steps outside the checkout, from HEAD
-	go test -tags integration -count=1 -timeout 20m -v -run Install ./internal/verify
+	go test -tags integration -count=1 -timeout 20m -v -run Install ./internal/testing/verify
 
 test-aws: ## Deploy to your AWS account, check what sqskit assumes, and clean up
-	go test -tags aws -count=1 -timeout 90m -v -run AWS ./internal/verify
+	go test -tags aws -count=1 -timeout 90m -v -run AWS ./internal/testing/verify

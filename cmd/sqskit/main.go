@@ -7,7 +7,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/sqskit/sqskit/internal/cli"
+	"github.com/sqskit/sqskit/internal/tool/cli"
 )
 
 func main() {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sqskit/sqskit/functions/internal/api"
 	"github.com/sqskit/sqskit/handlertest"
-	"github.com/sqskit/sqskit/internal/sandbox"
+	"github.com/sqskit/sqskit/internal/testing/sandbox"
 )
 
 type deployment struct {

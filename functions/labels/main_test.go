@@ -8,7 +8,7 @@ import (
 
 	"github.com/sqskit/sqskit/functions/internal/api"
 	"github.com/sqskit/sqskit/handlertest"
-	"github.com/sqskit/sqskit/internal/sandbox"
+	"github.com/sqskit/sqskit/internal/testing/sandbox"
 )
 
 func deploy(t *testing.T, opts handlertest.Options) (*handlertest.Stack[order], *sandbox.Carrier) {

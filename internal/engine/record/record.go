@@ -1,0 +1,199 @@
+// Package record is the job record and its state changes. It does no I/O and
+// reads no clock. docs/record.md describes the stored form, which later
+// releases must go on reading.
+package record
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/text"
+	"github.com/sqskit/sqskit/retry"
+)
+
+const (
+	// DefaultRetention outlasts the 14 days that a DLQ can keep a message.
+	DefaultRetention = 30 * 24 * time.Hour
+	// LeaseMargin is how long a lease outlasts its invocation, for clock skew.
+	LeaseMargin = 2 * time.Second
+	// StalledAfter is how overdue an unfinished job must be to count as stalled.
+	StalledAfter = time.Hour
+)
+
+// These bounds and those on steps keep a record under DynamoDB's 400 KB.
+const (
+	maxHistory     = 20
+	maxError       = 400
+	maxDeadLetters = 100
+)
+
+// A State is where a job stands.
+type State string
+
+// The states. A record in state None holds no job.
+const (
+	None         State = ""
+	Running      State = "running"
+	Retrying     State = "retrying"
+	Compensating State = "compensating"
+	Succeeded    State = "succeeded"
+	Skipped      State = "skipped"
+	Dead         State = "dead"
+)
+
+// A Reason is why a job is dead.
+type Reason string
+
+// The reasons.
+const (
+	Rejected       Reason = "rejected"  // a permanent or auth failure
+	Exhausted      Reason = "exhausted" // no attempts left
+	Expired        Reason = "expired"
+	OutOfReceives  Reason = "out_of_receives"
+	Retention      Reason = "retention" // SQS would have deleted it while it waited
+	BadBody        Reason = "bad_body"
+	Conflict       Reason = "conflict"
+	Blocked        Reason = "blocked" // behind a dead job in its FIFO group
+	UnknownOutcome Reason = "unknown_outcome"
+	BadResult      Reason = "bad_result" // a finished step's result cannot be read
+)
+
+// A Record is all that is known of one job. It never holds the body.
+type Record struct {
+	Handler     string `json:"handler,omitempty"`
+	Key         string `json:"key,omitempty"` // from ShortKey
+	State       State  `json:"state,omitempty"`
+	Fingerprint string `json:"fingerprint,omitempty"`
+
+	// A run is the attempts from a send or a redrive to success or death.
+	Run      int      `json:"run,omitempty"`
+	Message  Message  `json:"message,omitzero"`  // the one that owns the run
+	Attempt  int      `json:"attempt,omitempty"` // the latest of this run
+	Failures Failures `json:"failures,omitempty"`
+
+	FirstSent   time.Time `json:"firstSent,omitzero"`
+	Started     time.Time `json:"started,omitzero"` // set while an attempt is open
+	Lease       time.Time `json:"lease,omitzero"`
+	NextAttempt time.Time `json:"nextAttempt,omitzero"`
+	NotBefore   time.Time `json:"notBefore,omitzero"` // a Retry-After or a postponement
+	DiedAt      time.Time `json:"diedAt,omitzero"`
+	ExpiresAt   time.Time `json:"expiresAt,omitzero"`
+
+	Cause        Cause        `json:"cause,omitzero"` // the latest failure, or why it is dead
+	Compensation Compensation `json:"compensation,omitzero"`
+	Amendable    bool         `json:"amendable,omitempty"` // an operator kept the steps for a corrected payload
+	DeadLetters  []Message    `json:"deadLetters,omitempty"`
+	History      []Attempt    `json:"history,omitempty"`
+	Steps        []Step       `json:"steps,omitempty"` // finished ones in the order that they finished
+}
+
+// Absent returns a record that reads as no item, and that TTL will delete.
+func Absent(now time.Time) Record { return Record{ExpiresAt: now.Add(-time.Minute).UTC()} }
+
+// Failures counts a run's failed attempts by class.
+type Failures map[retry.Class]int
+
+// Plus returns the counts with one more failure of class.
+func (f Failures) Plus(class retry.Class) Failures {
+	sum := Failures{}
+	maps.Copy(sum, f)
+	sum[class]++
+	return sum
+}
+
+// A Message is one SQS message of a job.
+type Message struct {
+	ID string `json:"id"`
+	// FirstReceive is its receive count when it last entered the queue: 1,
+	// unless a redrive kept the count, as LocalStack's does.
+	FirstReceive int `json:"firstReceive"`
+}
+
+// A Cause describes a failure. Reason is set once the job is to die.
+type Cause struct {
+	Reason Reason      `json:"reason,omitempty"`
+	Class  retry.Class `json:"class,omitempty"`
+	Step   string      `json:"step,omitempty"`
+	Error  string      `json:"error,omitempty"`
+}
+
+// Bounded returns c with its error text fit to store and to log.
+func (c Cause) Bounded() Cause {
+	c.Error = text.Clip(text.Line(text.Clip(c.Error, maxError)), maxError)
+	return c
+}
+
+// Compensation is the progress of undoing a job's steps.
+type Compensation struct {
+	Failures int    `json:"failures,omitempty"`
+	Error    string `json:"error,omitempty"` // the latest, while some are still owed
+	Rerun    bool   `json:"rerun,omitempty"` // a redrive is waiting for it to finish
+}
+
+// An Attempt is one line of history. One with no Class succeeded.
+type Attempt struct {
+	Run          int           `json:"run"`
+	Number       int           `json:"attempt"`
+	Step         string        `json:"step,omitempty"`
+	Class        retry.Class   `json:"class,omitempty"`
+	Error        string        `json:"error,omitempty"`
+	Start        time.Time     `json:"start"`
+	Duration     time.Duration `json:"duration"`
+	Uncounted    bool          `json:"uncounted,omitempty"`    // it spent no attempt
+	Compensation bool          `json:"compensation,omitempty"` // it ran compensations
+}
+
+// Header implements [ledger.Document].
+func (r Record) Header() ledger.Item {
+	trouble := r.State != None && !r.Done() && (r.State != Running || len(r.History) > 0)
+	return ledger.Item{State: string(r.State), Trouble: trouble, ExpiresAt: r.ExpiresAt}
+}
+
+// Clone returns a copy that can be changed without changing r.
+func (r Record) Clone() Record {
+	r.DeadLetters = slices.Clone(r.DeadLetters)
+	r.History = slices.Clone(r.History)
+	r.Steps = slices.Clone(r.Steps)
+	return r // the rest is replaced whole, never changed in place
+}
+
+// Done reports whether the job's messages may be acknowledged.
+func (r Record) Done() bool { return r.State == Succeeded || r.State == Skipped }
+
+// Leased reports whether the job's function may still be running somewhere.
+func (r Record) Leased(now time.Time) bool { return now.Before(r.Lease) }
+
+// Crashed reports whether an attempt's lease ran out before it was recorded.
+func (r Record) Crashed(now time.Time) bool { return !r.Started.IsZero() && !r.Leased(now) }
+
+// Due returns when an unfinished job may next run.
+func (r Record) Due() time.Time {
+	if r.Lease.After(r.NextAttempt) {
+		return r.Lease
+	}
+	return r.NextAttempt
+}
+
+// Stalled reports whether the job is long overdue. Its message has probably
+// reached the DLQ without the handler seeing its last receive.
+func (r Record) Stalled(now time.Time) bool {
+	unfinished := r.State == Running || r.State == Retrying || r.State == Compensating
+	return unfinished && now.Sub(r.Due()) > StalledAfter
+}
+
+// Knows returns what the record holds about the message with this id.
+func (r Record) Knows(id string) (Message, bool) {
+	if r.Message.ID == id {
+		return r.Message, true
+	}
+	if i := r.letter(id); i >= 0 {
+		return r.DeadLetters[i], true
+	}
+	return Message{}, false
+}
+
+func (r Record) letter(id string) int {
+	return slices.IndexFunc(r.DeadLetters, func(m Message) bool { return m.ID == id })
+}

@@ -1,0 +1,137 @@
+//go:build unix
+
+package main
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/retry"
+)
+
+// A history is what the table and the dependency saw. It holds nothing that the
+// handler says of itself.
+type history struct {
+	attempts []*attempt // in the order in which the table took their claims
+	jobs     map[int]*trail
+	strays   []int // the job of each call that no claim came before
+}
+
+// A trail is one job's part of a history.
+type trail struct {
+	attempts  []*attempt
+	calls     int
+	succeeded bool // the table has said so
+	spared    bool
+}
+
+// An attempt is one claim, and what came of it.
+type attempt struct {
+	job, number, pid int
+	owner            string
+	started, lease   time.Time
+	afterSuccess     bool
+
+	calls    []call
+	released bool   // its owner wrote how it ended, and gave up the lease
+	harm     string // what may have kept it from that
+}
+
+// A call is a line of the dependency's log.
+type call struct{ position, status int }
+
+// What can come between an effect and its record.
+const (
+	killed      = "killed"
+	frozen      = "frozen"
+	tableFailed = "table failed"
+	outlived    = "outlived its context"
+)
+
+func (h *history) job(job int) *trail {
+	if h.jobs == nil {
+		h.jobs = map[int]*trail{}
+	}
+	if h.jobs[job] == nil {
+		h.jobs[job] = &trail{}
+	}
+	return h.jobs[job]
+}
+
+// A write is a PutItem of a job's record.
+type write struct {
+	job, pid int
+	token    string
+	record   record.Record
+}
+
+func (w write) owner() string {
+	owner, _, _ := strings.Cut(w.token, ".")
+	return owner
+}
+
+// attemptOf returns the attempt that w's owner has claimed, or nil.
+func (h *history) attemptOf(w write) *attempt {
+	return latest(h.job(w.job).attempts, func(a *attempt) bool { return a.owner == w.owner() })
+}
+
+// spares reports whether w's job has lost two leases. A third would rightly
+// kill it, so it is harmed no more.
+func (h *history) spares(w write) bool {
+	t := h.job(w.job)
+	t.spared = t.spared || w.record.Failures[retry.Crash] >= 2
+	return t.spared
+}
+
+// applied notes a write that the table took.
+func (h *history) applied(w write) {
+	t, r := h.job(w.job), w.record
+	t.succeeded = t.succeeded || r.State == record.Succeeded
+
+	if r.State == record.Running && latest(t.attempts, func(a *attempt) bool { return a.started.Equal(r.Started) }) == nil {
+		a := &attempt{
+			job: w.job, number: r.Attempt, pid: w.pid, owner: w.owner(),
+			started: r.Started, lease: r.Lease, afterSuccess: t.succeeded,
+		}
+		t.attempts, h.attempts = append(t.attempts, a), append(h.attempts, a)
+	} else if a := h.attemptOf(w); a != nil && !r.Lease.Equal(a.lease) {
+		a.released = true
+	} else if a != nil && r.State != record.Running {
+		a.harm = outlived // its failure is recorded, and its lease kept
+	}
+}
+
+// called logs a call to the dependency, and returns the status to answer with.
+func (h *history) called(job, number, pid, position int) int {
+	t := h.job(job)
+	status := answer(job, t.calls)
+	t.calls++
+	if a := latest(t.attempts, func(a *attempt) bool { return a.pid == pid && a.number == number }); a != nil {
+		a.calls = append(a.calls, call{position, status})
+	} else {
+		h.strays = append(h.strays, job)
+	}
+	return status
+}
+
+// held returns the attempts whose lease a process holds.
+func (h *history) held(pid int, now time.Time) []*attempt {
+	var held []*attempt
+	for _, a := range h.attempts {
+		if a.pid == pid && !a.released && now.Before(a.lease) {
+			held = append(held, a)
+		}
+	}
+	return held
+}
+
+func latest(attempts []*attempt, match func(*attempt) bool) *attempt {
+	for _, a := range slices.Backward(attempts) {
+		if match(a) {
+			return a
+		}
+	}
+	return nil
+}

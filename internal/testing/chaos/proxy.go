@@ -1,0 +1,158 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/sqskit/sqskit/internal/engine/record"
+)
+
+// What the proxy does to a call.
+const (
+	throttled = "throttled"
+	failed    = "answered 500"
+	late      = "answered 500, applied late"
+	dropped   = "reply dropped"
+	hung      = "hung"
+)
+
+var faultsPerMille = map[string]int{throttled: 10, failed: 20, late: 40, dropped: 20, hung: 4}
+
+func drawFault() string {
+	n := rand.N(1000)
+	for fault, share := range faultsPerMille {
+		if n -= share; n < 0 {
+			return fault
+		}
+	}
+	return ""
+}
+
+// intercept is the proxy between the function and both SQS and DynamoDB.
+func (c *chaos) intercept(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return // the caller is gone
+		}
+		put := parseWrite(r, body)
+		if c.round.noOwnerCheck {
+			body = withoutOwnerCheck(body)
+		}
+		r2 := r.Clone(context.WithoutCancel(r.Context()))
+		apply := func() *httptest.ResponseRecorder { return c.apply(next, r2, body, put) }
+
+		switch c.chooseFault(put) {
+		case throttled:
+			refuse(w, http.StatusBadRequest, "ThrottlingException")
+		case late:
+			c.later(rand.N(lease), func() { apply() })
+			fallthrough
+		case failed:
+			refuse(w, http.StatusInternalServerError, "InternalServerError")
+		case dropped:
+			apply()
+			panic(http.ErrAbortHandler)
+		case hung:
+			if rand.N(2) == 0 {
+				apply()
+			}
+			<-r.Context().Done()
+		default:
+			reply := apply()
+			maps.Copy(w.Header(), reply.Header())
+			w.WriteHeader(reply.Code)
+			_, _ = reply.Body.WriteTo(w) // the caller may be gone
+		}
+	})
+}
+
+func (c *chaos) chooseFault(put *write) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if put != nil && c.history.spares(*put) {
+		if c.struck[put.pid] { // sent just before the signal; the claim would be lost too
+			return failed
+		}
+		return ""
+	}
+	fault := drawFault()
+	c.faults[fault]++
+	if put != nil && fault != "" {
+		if a := c.history.attemptOf(*put); a != nil {
+			a.harm = cmp.Or(a.harm, tableFailed)
+		}
+	}
+	return fault
+}
+
+// apply sends a call on. Writes go one at a time, so the history has the table's order.
+func (c *chaos) apply(next http.Handler, r *http.Request, body []byte, put *write) *httptest.ResponseRecorder {
+	if put != nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+	}
+	reply := httptest.NewRecorder()
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	next.ServeHTTP(reply, r)
+	if put != nil && reply.Code == http.StatusOK {
+		c.history.applied(*put)
+	}
+	return reply
+}
+
+var appID = regexp.MustCompile(`app/(\d+)`)
+
+// parseWrite returns nil for any call but a PutItem of a job's record.
+func parseWrite(r *http.Request, body []byte) *write {
+	var in struct {
+		Item map[string]struct{ S string }
+	}
+	var w write
+	if json.Unmarshal(body, &in) != nil || json.Unmarshal([]byte(in.Item["record"].S), &w.record) != nil {
+		return nil
+	}
+	_, key, isJob := strings.Cut(in.Item["id"].S, "#"+string(record.KindJob)+"#")
+	app := appID.FindStringSubmatch(r.UserAgent())
+	if !isJob || app == nil {
+		return nil
+	}
+	// If these were no numbers, the judge would find calls without a claim.
+	w.job, _ = strconv.Atoi(key)
+	w.pid, _ = strconv.Atoi(app[1])
+	w.token = in.Item["token"].S
+	return &w
+}
+
+// withoutOwnerCheck removes a put's condition on the token last seen. The
+// condition of a first claim, that there is no record, stays.
+func withoutOwnerCheck(body []byte) []byte {
+	var in map[string]json.RawMessage
+	if json.Unmarshal(body, &in) != nil || !bytes.Contains(in["ConditionExpression"], []byte("token")) {
+		return body
+	}
+	delete(in, "ConditionExpression")
+	delete(in, "ExpressionAttributeNames")
+	delete(in, "ExpressionAttributeValues")
+	body, _ = json.Marshal(in) // it was just decoded
+	return body
+}
+
+func refuse(w http.ResponseWriter, status int, code string) {
+	w.Header().Set("Content-Type", "application/x-amz-json-1.0")
+	w.WriteHeader(status)
+	fmt.Fprintf(w, `{"__type":%q,"message":"chaos"}`, code)
+}

@@ -1,0 +1,212 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/sqskit/sqskit/internal/sim/memqueue"
+	"github.com/sqskit/sqskit/internal/tool/ops"
+)
+
+type dlqFlags struct {
+	targetFlags
+	redrive ops.Redrive
+}
+
+func dlqCommand() *cobra.Command {
+	var f dlqFlags
+	cmd := f.group("dlq", "See dead letters with their reasons, and send them back",
+		f.list(), f.export(), f.body(), f.redriveCommand(), f.delete())
+	cmd.Long = `Dlq works on dead-letter queues and repair queues. ID is a message's id.
+
+SQS cannot show a message without receiving it, so these commands hide the
+messages that they pass, and release them at the end. A dry run does that too.`
+	return cmd
+}
+
+// on is [targetFlags.on] for commands that can do without a table.
+func (f *dlqFlags) on(run func(*cobra.Command, *ops.Site, []string) error) func(*cobra.Command, []string) error {
+	return f.targetFlags.on(func(cmd *cobra.Command, site *ops.Site, ids []string) error {
+		if site.Store == nil {
+			printLine(cmd.ErrOrStderr(), "Without --table, no letter's job is shown or checked.")
+		}
+		return run(cmd, site, ids)
+	})
+}
+
+// looker returns a command that looks at the letters that its arguments and flags select.
+func (f *dlqFlags) looker(cmd *cobra.Command, limit int, show func(*cobra.Command, *ops.Site, ops.Look) error) *cobra.Command {
+	cmd.RunE = f.on(func(cmd *cobra.Command, site *ops.Site, ids []string) error {
+		look, err := site.Look(cmd.Context(), ops.Selection{CauseFilter: f.redrive.CauseFilter, IDs: ids}, limit)
+		if err != nil {
+			return err
+		}
+		return show(cmd, site, look)
+	})
+	causeFlags(cmd.Flags(), &f.redrive.CauseFilter)
+	cmd.Flags().IntVar(&limit, "limit", limit, "messages to look at in each queue")
+	return cmd
+}
+
+func (f *dlqFlags) list() *cobra.Command {
+	return f.reads(f.looker(&cobra.Command{
+		Use:     "list [ID...]",
+		Short:   "List dead letters, with each one's reason from the table",
+		Example: `  sqskit dlq list --stack shop --class permanent`,
+	}, 1000, func(cmd *cobra.Command, site *ops.Site, look ops.Look) error {
+		if f.json {
+			return printJSON(cmd.OutOrStdout(), look)
+		}
+		printLetters(cmd.OutOrStdout(), look, site.Store != nil)
+		return nil
+	}))
+}
+
+func (f *dlqFlags) export() *cobra.Command {
+	return f.looker(&cobra.Command{
+		Use:   "export [ID...]",
+		Short: "Print dead letters as a Lambda SQS event, which sqskit run replays",
+		Example: `  sqskit dlq export --stack shop --queue shop-labels > dead.json
+  sqskit run labels dead.json`,
+	}, ops.MaxLook, func(cmd *cobra.Command, _ *ops.Site, look ops.Look) error {
+		event, err := look.Event()
+		if err != nil {
+			return err
+		}
+		printLine(cmd.ErrOrStderr(), "Exported %s.", messages(len(event.Records)))
+		printUnseen(cmd.ErrOrStderr(), look.Queues)
+		return printJSON(cmd.OutOrStdout(), event)
+	})
+}
+
+func (f *dlqFlags) body() *cobra.Command {
+	return &cobra.Command{
+		Use:     "body ID",
+		Short:   "Print a dead letter's body, ready to edit",
+		Example: `  sqskit dlq body ID --stack shop > order.json`,
+		Args:    cobra.ExactArgs(1),
+		RunE: f.on(func(cmd *cobra.Command, site *ops.Site, ids []string) error {
+			l, err := site.Letter(cmd.Context(), ops.MaxLook, ids[0])
+			if err != nil {
+				return err
+			}
+			out, body := cmd.OutOrStdout(), ops.Editable(l.Body)
+			if file, ok := out.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
+				_, err = io.WriteString(out, body)
+				return err
+			}
+			for line := range strings.Lines(body) {
+				printLine(out, "%s", strings.TrimRight(line, "\r\n"))
+			}
+			return nil
+		}),
+	}
+}
+
+func (f *dlqFlags) redriveCommand() *cobra.Command {
+	var all bool
+	var bodyFile string
+	r := &f.redrive
+	cmd := &cobra.Command{
+		Use:   "redrive [ID...]",
+		Short: "Send dead letters back to the queues that they came from",
+		Long: `Redrive sends dead letters back, and each job starts a new run with fresh attempts.
+
+--all uses SQS's move task, as the console does. Anything else, and a repair queue,
+is sent one message at a time, and deleted only after it was sent. A message never
+overtakes another of its FIFO group. It exits with 1 if any had to be left.`,
+		Example: `  sqskit dlq redrive --stack shop --all --rate 20
+  sqskit dlq redrive --stack shop --error "postal code" --dry-run
+  sqskit dlq redrive ID --stack shop --body order.json --steps keep`,
+		PreRunE: func(cmd *cobra.Command, ids []string) (err error) {
+			if r.IDs = ids; all == (len(ids) > 0 || r.CauseFilter != ops.CauseFilter{}) {
+				return errors.New("say either --all, or which letters: by id, --class, --reason, --step or --error")
+			}
+			if r.Rate == 0 {
+				return errors.New("--rate must be at least 1")
+			}
+			if cmd.Flags().Changed("body") {
+				r.Body, err = readBody(cmd, bodyFile)
+			}
+			return err
+		},
+		RunE: f.on(func(cmd *cobra.Command, site *ops.Site, _ []string) error {
+			out, err := site.Redrive(cmd.Context(), *r)
+			return f.report(cmd, "redrive", "Redrove", out, err)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&all, "all", false, "redrive every message")
+	flags.IntVar(&r.Rate, "rate", ops.DefaultRate, "messages a second, at most 500")
+	flags.StringVar(&bodyFile, "body", "", "send this `FILE` as the message's corrected body; - is standard input")
+	amendFlags(flags, &r.Steps, &r.ResetAge)
+	causeFlags(flags, &r.CauseFilter)
+	return f.changes(cmd)
+}
+
+// readBody reads a corrected body, as UTF-8 unless a byte order mark says otherwise.
+func readBody(cmd *cobra.Command, name string) (*string, error) {
+	const limit = 8 * memqueue.MaxSize // indentation does not count toward SQS's limit
+	in := cmd.InOrStdin()
+	if name != "-" {
+		file, err := os.Open(name)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		in = file
+	}
+	// Through a pipe, so that Ctrl-C can abandon a read from the terminal.
+	r, w := io.Pipe()
+	defer r.Close()
+	defer context.AfterFunc(cmd.Context(), func() { w.CloseWithError(context.Cause(cmd.Context())) })()
+	go func() {
+		_, err := io.Copy(w, transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+		w.CloseWithError(err)
+	}()
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if len(data) > limit {
+		err = fmt.Errorf("%s is over %d MiB, and SQS takes at most 1 MiB", name, limit>>20)
+	}
+	return new(string(data)), err
+}
+
+func (f *dlqFlags) delete() *cobra.Command {
+	return f.changes(&cobra.Command{
+		Use:   "delete ID...",
+		Short: "Delete dead letters for good",
+		Long:  `Delete removes dead letters for good. Their jobs stay dead in the table; see "sqskit jobs forget".`,
+		Args:  cobra.MinimumNArgs(1),
+		RunE: f.on(func(cmd *cobra.Command, site *ops.Site, ids []string) error {
+			out, err := site.Delete(cmd.Context(), ids)
+			return f.report(cmd, "delete", "Deleted", out, err)
+		}),
+	})
+}
+
+// report prints how far the work got, also when it then failed.
+func (f *dlqFlags) report(cmd *cobra.Command, verb, past string, out ops.Outcome, err error) error {
+	if err != nil && out.Moved+len(out.Done)+len(out.Left) == 0 {
+		return err
+	}
+	if len(out.Left) > 0 {
+		err = errors.Join(fmt.Errorf("%s had to be left", messages(len(out.Left))), err)
+	}
+	if f.json {
+		return errors.Join(err, printJSON(cmd.OutOrStdout(), out))
+	}
+	if out.DryRun {
+		past = "Dry run: would " + verb
+	}
+	printOutcome(cmd.OutOrStdout(), past, out)
+	return err
+}

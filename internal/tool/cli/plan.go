@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/sqskit/sqskit/internal/engine/tuning"
+	"github.com/sqskit/sqskit/internal/tool/plan"
+	"github.com/sqskit/sqskit/retry"
+)
+
+// policyFlags describe a retry policy, in the forms that the SQSKIT_* variables take.
+type policyFlags struct {
+	attempts, backoff, jitter, maxAge string
+	classAttempts                     map[string]string
+}
+
+func (f *policyFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.attempts, "attempts", "", "the `number` of attempts, the first run included (default 10)")
+	flags.StringToStringVar(&f.classAttempts, "class-attempts", nil, "a class's own attempts, as `CLASS=NUMBER` (repeatable)")
+	flags.StringVar(&f.backoff, "backoff", "", "the `waits`: 30s, 10s,30s,2m, linear:10s:5m or exponential:15s:10m (default exponential:10s:10m)")
+}
+
+func (f *policyFlags) parse() (retry.Policy, error) {
+	values := map[string]string{
+		"SQSKIT_MAX_ATTEMPTS": f.attempts, "SQSKIT_BACKOFF": f.backoff, "SQSKIT_JITTER": f.jitter, "SQSKIT_MAX_AGE": f.maxAge,
+	}
+	for class, attempts := range f.classAttempts {
+		if !slices.Contains(tuning.Classes(), retry.Class(class)) {
+			return retry.Policy{}, fmt.Errorf("--class-attempts: %q is none of %v", class, tuning.Classes())
+		}
+		values["SQSKIT_MAX_ATTEMPTS_"+strings.ToUpper(class)] = attempts
+	}
+	o, err := tuning.Read(func(name string) string { return values[name] })
+	if err != nil {
+		asFlags := strings.NewReplacer("SQSKIT_MAX_ATTEMPTS_", "--class-attempts ",
+			"SQSKIT_MAX_ATTEMPTS", "--attempts", "SQSKIT_BACKOFF", "--backoff", "SQSKIT_JITTER", "--jitter", "SQSKIT_MAX_AGE", "--max-age")
+		return retry.Policy{}, errors.New(asFlags.Replace(err.Error()))
+	}
+	return o.Apply(retry.Policy{}), nil
+}
+
+func planCommand() *cobra.Command {
+	var (
+		f       policyFlags
+		trigger plan.Trigger
+		asJSON  bool
+	)
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Show a retry policy's schedule and the queue settings that it needs",
+		Example: `  sqskit plan --attempts 8 --backoff exponential:15s:10m
+  sqskit plan --attempts 4 --backoff 10s,20s,40s --jitter none --fifo`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			policy, err := f.parse()
+			if err = errors.Join(err, trigger.Validate()); err != nil {
+				return err
+			}
+			p := plan.For(policy, trigger)
+			if !asJSON {
+				printPlan(cmd.OutOrStdout(), p, trigger)
+			} else if err := printJSON(cmd.OutOrStdout(), planJSONOf(p)); err != nil {
+				return err
+			}
+			return p.Fits()
+		},
+	}
+	flags := cmd.Flags()
+	f.register(flags)
+	flags.StringVar(&f.jitter, "jitter", "", "full, none, or a `percentage` such as 20% (default full)")
+	flags.StringVar(&f.maxAge, "max-age", "", "the `age` at which a job is dead, such as 6h (default none)")
+	flags.DurationVar(&trigger.Timeout, "timeout", 30*time.Second, "the function's timeout")
+	flags.DurationVar(&trigger.Window, "window", 0, "the event's batching window")
+	flags.BoolVar(&trigger.FIFO, "fifo", false, "plan for a FIFO queue")
+	flags.IntVar(&trigger.BatchSize, "batch-size", 10, "the event's batch size, which matters with --fifo")
+	flags.BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func printPlan(out io.Writer, p plan.Plan, t plan.Trigger) {
+	w := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	defer w.Flush()
+	fmt.Fprint(w, "ATTEMPT\tWAIT BEFORE IT\tLONGEST WAITS SO FAR\n1\t-\t-\n")
+	for i, r := range p.Retries {
+		wait := plan.Format(r.Longest)
+		if shortest := plan.Format(r.Shortest); shortest != wait {
+			wait = shortest + " to " + wait
+		}
+		fmt.Fprintf(w, "%d\t%s\t%s\n", i+2, wait, plan.Format(r.Elapsed))
+	}
+	fmt.Fprintf(w, "\nWorst case: %s, if every attempt also takes %s.\n", plan.Format(p.Total), plan.Format(t.Timeout+t.Window))
+	if p.Horizon > p.Total {
+		fmt.Fprintf(w, "The last of %d failing messages in one group: %s.\n", t.BatchSize, plan.Format(p.Horizon))
+	}
+	fmt.Fprint(w, "\nSETTING\tVALUE\tWHY\n")
+	fmt.Fprintf(w, "VisibilityTimeout\t%d\t6 times the timeout, plus the window\n", plan.Seconds(p.Visibility))
+	fmt.Fprintf(w, "maxReceiveCount\t%d\t%d for attempts, %d for compensations, the rest for receives that run nothing\n",
+		p.Receives, p.LeastReceives-tuning.CompensationReceives, tuning.CompensationReceives)
+	fmt.Fprintf(w, "MessageRetentionPeriod\t%d\t%s, to outlast the worst case\n", plan.Seconds(p.Retention), plan.Format(p.Retention))
+	fmt.Fprintf(w, "MessageRetentionPeriod of the DLQ\t%d\t%s, SQS's longest\n", plan.Seconds(plan.MostRetention), plan.Format(plan.MostRetention))
+}
+
+type planJSON struct {
+	Attempts         int             `json:"attempts"`
+	Retries          []planRetryJSON `json:"retries"`
+	WorstCaseSeconds int64           `json:"worstCaseSeconds"`
+	Queue            planQueueJSON   `json:"queue"`
+}
+
+type planRetryJSON struct {
+	Attempt        int   `json:"attempt"`
+	MinWaitSeconds int64 `json:"minWaitSeconds"`
+	MaxWaitSeconds int64 `json:"maxWaitSeconds"`
+}
+
+type planQueueJSON struct {
+	VisibilityTimeoutSeconds int64 `json:"visibilityTimeoutSeconds"`
+	MaxReceiveCount          int   `json:"maxReceiveCount"`
+	RetentionSeconds         int64 `json:"retentionSeconds"`
+	DLQRetentionSeconds      int64 `json:"dlqRetentionSeconds"`
+}
+
+func planJSONOf(p plan.Plan) planJSON {
+	out := planJSON{
+		Attempts: p.Attempts(), Retries: []planRetryJSON{}, WorstCaseSeconds: plan.Seconds(p.Total),
+		Queue: planQueueJSON{plan.Seconds(p.Visibility), p.Receives, plan.Seconds(p.Retention), plan.Seconds(plan.MostRetention)},
+	}
+	for i, r := range p.Retries {
+		out.Retries = append(out.Retries, planRetryJSON{i + 2, plan.Seconds(r.Shortest), plan.Seconds(r.Longest)})
+	}
+	return out
+}

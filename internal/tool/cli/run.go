@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sqskit/sqskit/internal/tool/local"
+	"github.com/sqskit/sqskit/internal/tool/msgfile"
+	"github.com/sqskit/sqskit/internal/tool/sam"
+)
+
+type runFlags struct {
+	template, endpoint, groupBy string
+	env, parameters             []string
+	realTime, json, ui          bool
+}
+
+func runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run FUNCTION [FILE]",
+		Short: "Run a function of the template on this machine, on a file of messages",
+		Long: `Run builds a function of the SAM template, and runs it as Lambda would, with
+the template's queues and tables in memory. It needs only Go, and never calls AWS.
+
+FILE is JSON Lines, a JSON array or a Lambda SQS event; - is standard input.
+Without FILE, it reads what is piped in, or else the function's messages.jsonl.`,
+		Example: `  sqskit run labels orders.jsonl --env CARRIER_URL=http://localhost:8080
+  echo '{"id":"A-1"}' | sqskit run labels`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.template, "template", "", "SAM template (default template.yaml)")
+	flags.StringArrayVar(&f.parameters, "parameter", nil, "set a template parameter, as `NAME=VALUE` (repeatable)")
+	flags.StringArrayVar(&f.env, "env", nil, "set a variable in the function's environment, as `NAME=VALUE` (repeatable)")
+	flags.StringVar(&f.groupBy, "group-by", "", "take each message's FIFO group from this `FIELD` of its body, such as customer.id")
+	flags.BoolVar(&f.realTime, "real-time", false, fmt.Sprintf("wait as long as AWS would, not %d times less", local.DefaultSpeedup))
+	flags.StringVar(&f.endpoint, "endpoint-url", "", "use this server, such as LocalStack, for every AWS service (default $AWS_ENDPOINT_URL)")
+	flags.BoolVar(&f.json, "json", false, "print the summary as JSON, and all else to standard error")
+	flags.BoolVar(&f.ui, "ui", false, "serve the review page, and keep the function running until Ctrl-C")
+	return cmd
+}
+
+func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
+	ctx := cmd.Context()
+	cfg, err := f.config(cmd, args[0])
+	if err != nil {
+		return err
+	}
+	name, messages, err := readMessages(cmd, cfg, args[1:], f.groupBy)
+	if err != nil {
+		return err
+	}
+	stack, err := local.Start(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, stack.Close()) }()
+
+	if f.ui {
+		page, startErr := reviewRun(ctx, args[0], stack)
+		if startErr != nil {
+			return startErr
+		}
+		stack.Note("the review page is at " + page.URL)
+		defer func() {
+			if err == nil {
+				awaitReview(ctx, cmd.ErrOrStderr(), page)
+			}
+			err = errors.Join(err, page.Close())
+		}()
+	}
+
+	stack.Note(fmt.Sprintf("sending %s to %s", name, stack.Queue.Name))
+	if cfg.Speedup > 1 {
+		stack.Note(fmt.Sprintf("waits are %d times shorter than shown, down to 1s (see --real-time)", cfg.Speedup))
+	}
+	if stack.Queue.FIFO && slices.ContainsFunc(messages[1:], func(m msgfile.Message) bool { return m.MessageGroupId == nil }) {
+		stack.Note("messages without a FIFO group all go in one (see --group-by)")
+	}
+	if err := stack.Send(ctx, messages); err != nil {
+		return err
+	}
+	summary, err := stack.Drain(ctx)
+	if ctx.Err() != nil {
+		err = errors.Join(context.Cause(ctx), stack.Close()) // so that no attempt follows the summary
+	}
+	if f.json {
+		return errors.Join(err, printJSON(cmd.OutOrStdout(), summary))
+	}
+	summary.Print(cmd.OutOrStdout())
+	return err
+}
+
+func (f *runFlags) config(cmd *cobra.Command, function string) (cfg local.Config, err error) {
+	cfg = local.Config{Template: f.template, Function: function, Endpoints: local.Endpoints{Default: f.endpoint}}
+	if f.endpoint == "" {
+		cfg.Endpoints = local.Endpoints{
+			Default:  os.Getenv("AWS_ENDPOINT_URL"),
+			SQS:      os.Getenv("AWS_ENDPOINT_URL_SQS"),
+			DynamoDB: os.Getenv("AWS_ENDPOINT_URL_DYNAMODB"),
+		}
+	}
+	if !f.realTime {
+		cfg.Speedup = local.DefaultSpeedup
+	}
+	live := cmd.OutOrStdout()
+	if f.json {
+		live = cmd.ErrOrStderr()
+	}
+	cfg.OnEvent = local.Printer(live)
+
+	var envErr, parameterErr error
+	cfg.Env, envErr = keyValues("env", f.env)
+	cfg.Parameters, parameterErr = keyValues("parameter", f.parameters)
+	if cfg.Template == "" {
+		cfg.Template, err = sam.Find()
+	}
+	return cfg, cmp.Or(envErr, parameterErr, err)
+}
+
+// keyValues reads a repeated NAME=VALUE flag. Unlike pflag's own, it leaves
+// commas and quotes in a value alone.
+func keyValues(flag string, pairs []string) (map[string]string, error) {
+	values := map[string]string{}
+	for _, pair := range pairs {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok || key == "" {
+			return nil, fmt.Errorf("--%s %s: write it as NAME=VALUE", flag, pair)
+		}
+		values[key] = value
+	}
+	return values, nil
+}

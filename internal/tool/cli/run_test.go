@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/sqskit/sqskit/internal/tool/local"
+)
+
+// runPlain runs a function of the local stack's own test template.
+func runPlain(ctx context.Context, t *testing.T, stdin io.Reader, args ...string) (code int, stdout, stderr string) {
+	for _, name := range []string{"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_SQS", "AWS_ENDPOINT_URL_DYNAMODB"} {
+		t.Setenv(name, "")
+	}
+	var out, errOut strings.Builder
+	code = Main(ctx, append([]string{"run", "--template", "../local/testdata/template.yaml"}, args...), stdin, &out, &errOut)
+	return code, out.String(), errOut.String()
+}
+
+func TestRunPipedMessagesAsJSON(t *testing.T) {
+	stdin := strings.NewReader("\ufeff\"say <$GREETING $EXTRA>\"\r\n\r\n\"fail\"\r\n")
+	code, stdout, stderr := runPlain(t.Context(), t, stdin, "plain", "--json", "--parameter", "Greeting=hej", "--env", `EXTRA=a,"b"=c`)
+	var summary local.Summary
+	if err := json.Unmarshal([]byte(stdout), &summary); err != nil || code != 0 {
+		t.Fatalf("exit %d, %v:\n%s%s", code, err, stdout, stderr)
+	}
+	if summary.Succeeded != 1 || len(summary.Dead) != 1 || !strings.Contains(stderr, `<hej a,"b"=c>`) {
+		t.Errorf("got:\n%s%s", stdout, stderr)
+	}
+}
+
+func TestRunRefusesBeforeItStarts(t *testing.T) {
+	for _, c := range []struct{ stdin, args, want string }{
+		{"{}\n{oops}", "plain", "standard input:2: not JSON"},
+		{"\n", "plain -", "standard input has no messages"},
+		{"", "plain nowhere.jsonl", "nowhere.jsonl"},
+		{"{}", "plain --group-by id", `no field "id"`},
+		{"{}", "plain --env TOKEN", "NAME=VALUE"},
+		{"{}", "plain --endpoint-url localhost:4566", "is not a URL"},
+		{"{}", "unresolved", "template.yaml:38"},
+	} {
+		code, stdout, stderr := runPlain(t.Context(), t, strings.NewReader(c.stdin), strings.Fields(c.args)...)
+		if code != 1 || stdout != "" || !strings.Contains(stderr, c.want) {
+			t.Errorf("%s: exit %d, want %q:\n%s%s", c.args, code, c.want, stdout, stderr)
+		}
+	}
+}
+
+func TestRunIsInterruptedWhileReading(t *testing.T) {
+	stdin, open := io.Pipe()
+	defer open.Close()
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if code, _, stderr := runPlain(ctx, t, stdin, "plain"); code != 130 {
+		t.Errorf("exit %d: %s", code, stderr)
+	}
+}

@@ -1,0 +1,145 @@
+package local
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sqskit/sqskit/internal/queueinfo"
+	"github.com/sqskit/sqskit/internal/sim/memqueue"
+	"github.com/sqskit/sqskit/internal/tool/sam"
+)
+
+const (
+	defaultProcesses = 4
+	standInReceives  = 10 // before a queue that has no DLQ gives up on a message
+)
+
+// A plan is all that a run takes from the template.
+type plan struct {
+	function  *sam.Function
+	event     *sam.Event
+	source    *sam.Queue
+	queues    []*sam.Queue
+	tables    []*sam.Table
+	env       map[string]string
+	processes int
+	notes     []string // how the run departs from the template
+}
+
+// newPlan fails with the place and cause of everything that the function needs
+// and the template cannot resolve. Other broken resources are left out.
+func newPlan(t *sam.Template, cfg Config, prefix string) (*plan, error) {
+	f, err := t.Function(cfg.Function)
+	if err != nil {
+		return nil, err
+	}
+	if len(f.Events) == 0 {
+		return nil, fmt.Errorf("%s: %s has no SQS event", f.Pos, f.ID)
+	}
+	e := f.Events[max(slices.IndexFunc(f.Events, func(e *sam.Event) bool { return e.Enabled.Value }), 0)]
+	p := &plan{function: f, event: e, source: e.Queue, env: map[string]string{}}
+	errs := []error{f.Timeout.Err, f.Env.Err, e.QueueARN.Err, e.BatchSize.Err, e.Window.Err, e.ReportsItems.Err, e.MaxConcurrency.Err}
+
+	for _, name := range slices.Sorted(maps.Keys(f.Env.Value)) {
+		v := f.Env.Value[name]
+		if _, given := cfg.Env[name]; v.Err != nil && !given {
+			errs = append(errs, fmt.Errorf("%w (or set it with --env %s=VALUE)", v.Err, name))
+		}
+		p.env[name] = v.Value
+	}
+	inEnv := func(name string) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Values(p.env)), func(v string) bool { return strings.HasSuffix(v, name) })
+	}
+	for _, q := range t.Queues {
+		if err := queueError(q); err == nil {
+			p.queues = append(p.queues, q)
+		} else if q == p.source || inEnv(q.Name) {
+			errs = append(errs, err)
+		}
+	}
+	for _, table := range t.Tables {
+		if err := errors.Join(table.Key.Err, table.Indexes.Err); err == nil {
+			p.tables = append(p.tables, table)
+		} else if inEnv(table.Name) {
+			errs = append(errs, err)
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+
+	p.processes = defaultProcesses
+	for _, limit := range []sam.Field[int]{e.MaxConcurrency, f.ReservedConcurrency} {
+		if limit.Err == nil && limit.Value > 0 {
+			p.processes = min(p.processes, limit.Value)
+		}
+	}
+	p.addStandIns(prefix)
+	if len(f.Events) > 1 {
+		p.note("%s has %d SQS events; this run uses %s", f.ID, len(f.Events), e.ID)
+	}
+	if len(e.Filters.Value) > 0 || e.Filters.Err != nil {
+		p.note("%s: FilterCriteria is not applied; on AWS, a message that matches no filter is deleted", e.Filters.Pos)
+	}
+	if !e.ReportsItems.Value {
+		p.note("%s: without ReportBatchItemFailures, the messages that the function reports as failed are deleted, here as on AWS", e.Pos)
+	}
+	return p, nil
+}
+
+func (p *plan) note(format string, args ...any) {
+	p.notes = append(p.notes, fmt.Sprintf(format, args...))
+}
+
+// queueError is why q, or a DLQ behind it, cannot be made.
+func queueError(q *sam.Queue) error {
+	for seen := map[*sam.Queue]bool{}; q != nil; q = q.DLQ {
+		if seen[q] {
+			return fmt.Errorf("%s: the redrive policy of %s leads back to it", q.Pos, q.ID)
+		}
+		if seen[q] = true; q.Attributes.Err != nil {
+			return q.Attributes.Err
+		}
+	}
+	return nil
+}
+
+// addStandIns supplies the source queue and its DLQ where the template has
+// none. Without a DLQ, a run with a message that always fails would never end.
+func (p *plan) addStandIns(prefix string) {
+	standIn := func(name string, fifo bool) *sam.Queue {
+		q := &sam.Queue{ID: name, Name: prefix + name, FIFO: fifo}
+		q.Visibility.Value = max(6*p.function.Timeout.Value, 30*time.Second)
+		q.Attributes.Value = map[string]string{"VisibilityTimeout": strconv.Itoa(int(q.Visibility.Value.Seconds()))}
+		if fifo {
+			q.Name += ".fifo"
+			q.Attributes.Value["FifoQueue"] = "true"
+		}
+		return q
+	}
+	if p.source == nil {
+		p.source = standIn("stand-in", queueinfo.IsFIFO(p.event.QueueARN.Value))
+		p.note("%s: the queue is not in the template, so this run makes one", p.event.QueueARN.Pos)
+	}
+	if p.source.DLQ == nil {
+		p.source.DLQ = standIn("stand-in-dlq", p.source.FIFO)
+		if p.source.DLQARN.Value == "" {
+			p.source.MaxReceiveCount.Value = standInReceives
+		}
+		p.note("the template has no DLQ for the queue, so this run makes one, which takes a message after %d receives", p.source.MaxReceiveCount.Value)
+	}
+	p.queues = append(p.queues, p.source)
+}
+
+// maxSize is the largest message that the source queue takes.
+func (p *plan) maxSize() int {
+	if n, err := strconv.Atoi(p.source.Attributes.Value["MaximumMessageSize"]); err == nil {
+		return n
+	}
+	return memqueue.MaxSize
+}

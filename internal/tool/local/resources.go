@@ -1,0 +1,125 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	ddbtypes "github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/sqskit/sqskit/internal/queueinfo"
+	"github.com/sqskit/sqskit/internal/tool/sam"
+)
+
+// Queue is a queue that the stack made.
+type Queue struct {
+	Name, URL, ARN string
+	FIFO           bool
+}
+
+func (s *Stack) createResources(ctx context.Context) error {
+	made := map[*sam.Queue]Queue{}
+	for _, q := range s.plan.queues {
+		if err := s.createQueue(ctx, q, made); err != nil {
+			return err
+		}
+	}
+	s.Queue, s.DLQ = made[s.plan.source], made[s.plan.source.DLQ]
+	s.RepairQueue = made[s.Template.Queue(s.plan.env["REPAIR_QUEUE_URL"])]
+	s.Table = cmp.Or(s.cfg.Env["IDEMPOTENCY_TABLE"], s.plan.env["IDEMPOTENCY_TABLE"])
+	for _, t := range s.plan.tables { // one at a time: the embedded server needs that
+		if err := s.createTable(ctx, t); err != nil {
+			return fmt.Errorf("%s: create %s: %w", t.Pos, t.ID, err)
+		}
+	}
+	return nil
+}
+
+// createQueue makes q once, after its DLQ.
+func (s *Stack) createQueue(ctx context.Context, q *sam.Queue, made map[*sam.Queue]Queue) error {
+	if _, ok := made[q]; ok {
+		return nil
+	}
+	attributes := maps.Clone(q.Attributes.Value)
+	delete(attributes, "RedrivePolicy")
+	if delay, err := strconv.Atoi(attributes["DelaySeconds"]); err == nil {
+		attributes["DelaySeconds"] = strconv.Itoa(int(s.shorten(time.Duration(delay) * time.Second).Seconds()))
+	}
+	if q.DLQ != nil {
+		if err := s.createQueue(ctx, q.DLQ, made); err != nil {
+			return err
+		}
+		attributes["RedrivePolicy"] = fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, made[q.DLQ].ARN, q.MaxReceiveCount.Value)
+	}
+	out, err := s.SQS.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: &q.Name, Attributes: attributes})
+	if err != nil {
+		return fmt.Errorf("%s: create %s: %w", cmp.Or(q.Pos, s.plan.event.Pos), q.ID, err)
+	}
+	s.onClose(func(ctx context.Context) error {
+		_, err := s.SQS.DeleteQueue(ctx, &sqs.DeleteQueueInput{QueueUrl: out.QueueUrl})
+		return err
+	})
+	arn, err := queueinfo.ARN(ctx, s.SQS, *out.QueueUrl)
+	if err != nil {
+		return err
+	}
+	made[q] = Queue{Name: q.Name, URL: *out.QueueUrl, ARN: arn, FIFO: q.FIFO}
+	return nil
+}
+
+func (s *Stack) createTable(ctx context.Context, t *sam.Table) error {
+	in := &dynamodb.CreateTableInput{TableName: &t.Name, BillingMode: ddbtypes.BillingModePayPerRequest}
+	in.KeySchema = defineKey(in, t.Key.Value)
+	for _, index := range t.Indexes.Value {
+		if cmp.Or(s.cfg.Endpoints.DynamoDB, s.cfg.Endpoints.Default) != "" {
+			in.GlobalSecondaryIndexes = append(in.GlobalSecondaryIndexes, ddbtypes.GlobalSecondaryIndex{
+				IndexName:  &index.Name,
+				KeySchema:  defineKey(in, index.Key),
+				Projection: &ddbtypes.Projection{ProjectionType: ddbtypes.ProjectionTypeAll},
+			})
+		} else if t.Name != s.Table { // the embedded server keeps stale index entries
+			s.Note(fmt.Sprintf("%s: the embedded DynamoDB leaves out the index %s", t.Pos, index.Name))
+		}
+	}
+	out, err := s.DynamoDB.CreateTable(ctx, in)
+	if err != nil {
+		return err
+	}
+	s.onClose(func(ctx context.Context) error {
+		_, err := s.DynamoDB.DeleteTable(ctx, &dynamodb.DeleteTableInput{TableName: &t.Name})
+		return err
+	})
+	table := out.TableDescription
+	return until(ctx, func() (bool, error) {
+		if table == nil || table.TableStatus != ddbtypes.TableStatusCreating {
+			return true, nil
+		}
+		now, err := s.DynamoDB.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: &t.Name})
+		if err == nil {
+			table = now.Table
+		}
+		return false, err
+	})
+}
+
+// defineKey returns key's schema, and adds its attributes to in.
+func defineKey(in *dynamodb.CreateTableInput, key sam.Key) []ddbtypes.KeySchemaElement {
+	var schema []ddbtypes.KeySchemaElement
+	roles := []ddbtypes.KeyType{ddbtypes.KeyTypeHash, ddbtypes.KeyTypeRange}
+	for i, a := range []sam.Attribute{key.Hash, key.Range} {
+		if a.Name == "" {
+			continue
+		}
+		schema = append(schema, ddbtypes.KeySchemaElement{AttributeName: &a.Name, KeyType: roles[i]})
+		if !slices.ContainsFunc(in.AttributeDefinitions, func(d ddbtypes.AttributeDefinition) bool { return *d.AttributeName == a.Name }) {
+			in.AttributeDefinitions = append(in.AttributeDefinitions, ddbtypes.AttributeDefinition{AttributeName: &a.Name, AttributeType: ddbtypes.ScalarAttributeType(a.Type)})
+		}
+	}
+	return schema
+}

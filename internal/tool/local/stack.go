@@ -1,0 +1,204 @@
+// Package local runs a template's function on this machine: real processes
+// behind Lambda's Runtime API, fed from a queue as Lambda would feed them, and
+// calling SQS and DynamoDB on loopback.
+//
+// [Start] brings up a [Stack]. [Program] runs one process by itself.
+package local
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/smithy-go/logging"
+
+	"github.com/sqskit/sqskit/internal/sim/memqueue"
+	"github.com/sqskit/sqskit/internal/tool/sam"
+)
+
+// DefaultSpeedup makes a minute's wait last a second.
+const DefaultSpeedup = 60
+
+// Config says what to run. Only Template and Function are required.
+type Config struct {
+	Template   string            // the file's path
+	Function   string            // as [sam.Template.Function] takes it
+	Parameters map[string]string // of the template
+	Env        map[string]string // overrides the function's environment
+	Endpoints  Endpoints
+
+	// Speedup divides the waits between deliveries, down to a second. Timeouts
+	// and leases keep their length. 0 and 1 are real time.
+	Speedup int
+
+	Command        []string      // to run; by default the function is built
+	Processes      int           // by default 4, or the template's concurrency if that is lower
+	Timeout        time.Duration // by default the template's
+	OutliveTimeout bool          // see [Program]
+
+	// Intercept, if not nil, wraps the endpoint that the function calls, and
+	// not the one that the stack and its clients call. Faults and recorders go here.
+	Intercept func(next http.Handler) http.Handler
+
+	// OnEvent, if not nil, is told what happens, one call at a time. See [Printer].
+	OnEvent func(Event)
+}
+
+// Stack is a running function with its queues and tables.
+type Stack struct {
+	AWS      aws.Config // reaches the queues and tables, wherever they are
+	SQS      *sqs.Client
+	DynamoDB *dynamodb.Client
+
+	Template    *sam.Template // with the names of this run
+	Queue, DLQ  Queue
+	RepairQueue Queue  // zero if the function has none
+	Table       string // IDEMPOTENCY_TABLE
+
+	cfg     Config
+	plan    *plan
+	closers []func(context.Context) error
+
+	workers     []*worker
+	alive       context.Context // ends with Close, or with the reason why the workers gave up
+	busy        atomic.Int64    // invocations that are not yet in the tally
+	rescheduled sync.Map        // see watchVisibility
+	tally       tally
+	emitting    sync.Mutex
+}
+
+// Start makes the template's queues and tables, builds the function, and
+// returns once its processes are polling. They poll until Close; ctx bounds
+// only the start. On servers that are not embedded, names get a random prefix.
+func Start(ctx context.Context, cfg Config) (*Stack, error) {
+	s := &Stack{cfg: cfg}
+	if err := s.start(ctx); err != nil {
+		_ = s.Close() // err says more
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	return s, nil
+}
+
+func (s *Stack) start(ctx context.Context) error {
+	gateway, err := s.cfg.Endpoints.gateway()
+	if err != nil {
+		return err
+	}
+	own, err := s.listen(ctx, gateway)
+	if err != nil {
+		return err
+	}
+	gateway = s.watchVisibility(gateway)
+	if s.cfg.Intercept != nil {
+		gateway = s.cfg.Intercept(gateway)
+	}
+	theirs, err := s.listen(ctx, gateway)
+	if err != nil {
+		return err
+	}
+	s.AWS = aws.Config{
+		Region:       memqueue.Region,
+		BaseEndpoint: &own,
+		Credentials:  credentials.NewStaticCredentialsProvider(dummyKey, dummyKey, ""),
+		Logger:       logging.Nop{},
+	}
+	s.SQS, s.DynamoDB = sqs.NewFromConfig(s.AWS), dynamodb.NewFromConfig(s.AWS)
+
+	opts := sam.Options{Parameters: s.cfg.Parameters, Region: memqueue.Region, Account: memqueue.Account, Endpoint: theirs}
+	if s.cfg.Endpoints != (Endpoints{}) {
+		opts.Prefix = "run-" + strings.ToLower(rand.Text()[:6]) + "-"
+	}
+	if s.Template, err = sam.Load(s.cfg.Template, opts); err != nil {
+		return err
+	}
+	if s.plan, err = newPlan(s.Template, s.cfg, opts.Prefix); err != nil {
+		return err
+	}
+	for _, note := range s.plan.notes {
+		s.Note(note)
+	}
+	if err := s.createResources(ctx); err != nil {
+		return err
+	}
+	program := Program{
+		Command:        s.cfg.Command,
+		Env:            Environment(theirs, s.functionEnv(), s.cfg.Env),
+		ARN:            s.plan.function.ARN,
+		Timeout:        cmp.Or(s.cfg.Timeout, s.plan.function.Timeout.Value),
+		OutliveTimeout: s.cfg.OutliveTimeout,
+	}
+	if len(program.Command) == 0 {
+		if err := s.build(ctx, &program); err != nil {
+			return err
+		}
+	}
+	return s.startWorkers(ctx, program)
+}
+
+func (s *Stack) listen(ctx context.Context, h http.Handler) (url string, err error) {
+	server, err := serve(ctx, h)
+	if err != nil {
+		return "", err
+	}
+	s.onClose(func(context.Context) error { return server.Close() })
+	return "http://" + server.Addr, nil
+}
+
+func (s *Stack) build(ctx context.Context, program *Program) (err error) {
+	if program.Dir, err = s.plan.function.GoPackage(); err != nil {
+		return err
+	}
+	out, err := os.MkdirTemp("", "sqskit-")
+	if err != nil {
+		return err
+	}
+	s.onClose(func(context.Context) error { return os.RemoveAll(out) })
+	s.Note("building " + program.Dir)
+	binary, err := Build(ctx, program.Dir, out)
+	program.Command = []string{binary}
+	return err
+}
+
+func (s *Stack) onClose(f func(context.Context) error) { s.closers = append(s.closers, f) }
+
+// Close ends the processes, and removes the queues, tables and binary.
+func (s *Stack) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+	defer cancel()
+	var errs []error
+	for _, f := range slices.Backward(s.closers) {
+		errs = append(errs, f(ctx))
+	}
+	s.closers = nil
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("clean up: %w", err)
+	}
+	return nil
+}
+
+// until calls done every few milliseconds until it is true or fails.
+func until(ctx context.Context, done func() (bool, error)) error {
+	for {
+		if ok, err := done(); ok || err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		select {
+		case <-time.After(50 * time.Millisecond):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

@@ -1,0 +1,150 @@
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/sqskit/sqskit/internal/sim/mapping"
+)
+
+// maxFailedStarts in a row end the run.
+const maxFailedStarts = 5
+
+// A worker is one execution environment, and the poller that feeds it.
+type worker struct {
+	*Stack
+	program Program
+	process atomic.Pointer[Process]
+
+	mu     sync.Mutex
+	logged map[string]bool // messages that have had a job line since the last poll
+}
+
+func (s *Stack) startWorkers(ctx context.Context, program Program) error {
+	alive, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	s.alive = alive
+	var polling sync.WaitGroup
+	s.onClose(func(context.Context) error {
+		stop(errors.New("the stack is closed"))
+		polling.Wait()
+		for _, w := range s.workers {
+			w.process.Load().Close()
+		}
+		return nil
+	})
+	for range cmp.Or(s.cfg.Processes, s.plan.processes) { // in turn, so that a bad start is shown once
+		w := &worker{Stack: s, program: program, logged: map[string]bool{}}
+		w.program.Output = w.readLine
+		p, err := w.program.Start(ctx)
+		if err != nil {
+			return err
+		}
+		w.process.Store(p)
+		s.workers = append(s.workers, w)
+	}
+	for _, w := range s.workers {
+		polling.Go(func() { stop(w.run(alive)) })
+	}
+	return nil
+}
+
+// PIDs returns the ids of the function's processes. One that ends is replaced.
+func (s *Stack) PIDs() []int {
+	var pids []int
+	for _, w := range s.workers {
+		if p := w.process.Load(); !p.Ended() {
+			pids = append(pids, p.PID())
+		}
+	}
+	return pids
+}
+
+func (w *worker) run(ctx context.Context) error {
+	var invoked int64
+	m := mapping.Mapping{
+		Client: w.SQS, QueueURL: w.Queue.URL, QueueARN: w.Queue.ARN,
+		BatchSize:      w.plan.event.BatchSize.Value,
+		Window:         w.shorten(w.plan.event.Window.Value),
+		ReportFailures: w.plan.event.ReportsItems.Value,
+		Invoke: func(ctx context.Context, event events.SQSEvent) ([]byte, error) {
+			invoked++
+			w.busy.Add(1)
+			if err := w.ready(ctx); err != nil {
+				return nil, err
+			}
+			return w.process.Load().Invoke(ctx, mapping.Payload(event))
+		},
+	}
+	for {
+		if err := w.ready(ctx); err != nil {
+			return err
+		}
+		done, err := m.Poll(ctx, time.Second)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		w.settle(ctx, done)
+		w.busy.Add(-invoked)
+		invoked = 0
+		if err != nil {
+			w.Note(err.Error())
+			select {
+			case <-time.After(time.Second):
+			case <-ctx.Done():
+			}
+		}
+	}
+}
+
+// ready waits for the process to be idle, and replaces it if it has ended.
+func (w *worker) ready(ctx context.Context) error {
+	err := w.process.Load().Ready(ctx)
+	for tries := 0; err != nil && ctx.Err() == nil && tries < maxFailedStarts; tries++ {
+		var p *Process
+		if p, err = w.program.Start(ctx); err == nil {
+			w.process.Store(p)
+		}
+	}
+	return err
+}
+
+func (w *worker) readLine(line string) {
+	event, ok := parseLine(line)
+	if !ok {
+		return
+	}
+	if job := event.Job; job != nil {
+		w.mu.Lock()
+		w.logged[job.MessageID] = true
+		w.mu.Unlock()
+		w.tally.add(*job)
+	}
+	w.emit(event)
+}
+
+// settle records what became of each message. For one that the function did
+// not log, its response is all that there is to go by.
+func (w *worker) settle(ctx context.Context, done []mapping.Invocation) {
+	w.mu.Lock()
+	logged := w.logged
+	w.logged = map[string]bool{}
+	w.mu.Unlock()
+	for _, inv := range done {
+		w.hurry(ctx, inv)
+		for _, r := range inv.Records {
+			failed := inv.Failed[r.MessageId]
+			if !logged[r.MessageId] {
+				job := w.tally.infer(r.MessageId, failed, inv.Err)
+				w.tally.add(job)
+				w.emit(Event{Job: &job})
+			}
+			w.tally.settle(r.MessageId, !failed)
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package scaffold_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	_ "github.com/sqskit/sqskit"
+	"github.com/sqskit/sqskit/internal/tool/check"
+	"github.com/sqskit/sqskit/internal/tool/sam"
+	"github.com/sqskit/sqskit/internal/tool/scaffold"
+	"github.com/sqskit/sqskit/retry"
+)
+
+func newProject(t *testing.T) string {
+	t.Helper()
+	dir := filepath.Join(t.TempDir(), "new", "my shop")
+	if err := scaffold.Write(dir); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+func TestProjectBuildsOnItsOwn(t *testing.T) {
+	dir := newProject(t)
+	goTool := func(args ...string) string {
+		cmd := exec.CommandContext(t.Context(), "go", args...)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off", "GOFLAGS=-mod=readonly -buildvcs=false")
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, out)
+		}
+		return string(out)
+	}
+	const module = "github.com/sqskit/sqskit/"
+	goTool("build", module+"...", module+"handler", module+"handlertest", module+"handlerotel", module+"idempotency", module+"retry")
+	if out := goTool("test", "./..."); !strings.Contains(out, "ok ") {
+		t.Errorf("no test ran:\n%s", out)
+	}
+	if out := goTool("list", "-f", "{{.Name}} {{.TestGoFiles}} {{.XTestGoFiles}}", module+"..."); strings.Contains(out, "_test.go") || strings.Contains(out, "cli ") {
+		t.Errorf("the copy holds more than the library:\n%s", out)
+	}
+}
+
+func TestTemplatePassesCheck(t *testing.T) {
+	dir := newProject(t)
+	tpl, err := sam.Load(filepath.Join(dir, "template.yaml"), sam.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if report, err := check.Template(tpl, retry.Policy{}); err != nil || len(report.Findings) > 0 {
+		t.Errorf("%+v, %v", report.Findings, err)
+	}
+	if pkg, err := tpl.Functions[0].GoPackage(); pkg != filepath.Join(dir, "functions", "orders") {
+		t.Errorf("the function's package is %q, %v", pkg, err)
+	}
+}
+
+func TestWriteOverwritesNothing(t *testing.T) {
+	dir := t.TempDir()
+	mine := filepath.Join(dir, "template.yaml")
+	if err := os.WriteFile(mine, []byte("mine"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := scaffold.Write(dir); err == nil || !strings.Contains(err.Error(), "template.yaml already exists") {
+		t.Errorf("got %v", err)
+	}
+	entries, _ := os.ReadDir(dir)
+	if data, _ := os.ReadFile(mine); string(data) != "mine" || len(entries) != 1 {
+		t.Errorf("the folder has %v, and the file %q", entries, data)
+	}
+}

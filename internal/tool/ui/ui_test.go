@@ -1,0 +1,179 @@
+package ui
+
+import (
+	"html"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/sqskit/sqskit/idempotency"
+	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/internal/sim/memqueue"
+	"github.com/sqskit/sqskit/internal/tool/ops"
+	"github.com/sqskit/sqskit/retry"
+)
+
+const (
+	markup = `</textarea><i>"&#?`
+	body   = `{"note": "</textarea><i>", "n": 9007199254740993}`
+)
+
+var jobID = record.ID("shop", record.KindJob, markup)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// A fixture is the page of one dead job, with markup wherever a user has a say.
+type fixture struct {
+	t      *testing.T
+	queues *memqueue.Server
+	page   http.Handler
+	letter string
+}
+
+// inBubble runs test in virtual time. The job's last step has the given status.
+func inBubble(t *testing.T, status record.StepStatus, test func(*testing.T, fixture)) {
+	f := fixture{queues: memqueue.New(1)}
+	must(f.queues.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: new("dead")}))
+	must(f.queues.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: new("orders"), Attributes: map[string]string{
+		"RedrivePolicy": `{"deadLetterTargetArn":"dead","maxReceiveCount":1}`,
+	}}))
+	server := httptest.NewServer(f.queues)
+	defer server.Close()
+	cfg := aws.Config{Region: memqueue.Region, BaseEndpoint: &server.URL, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")}
+	site := must(ops.Open(t.Context(), cfg, ops.Target{Queues: []string{"orders"}}))
+	site.SQS, site.Store = f.queues, &idempotency.Memory{}
+
+	synctest.Test(t, func(t *testing.T) {
+		f.t, f.page = t, guard("TOKEN", newPages(site))
+		f.letter = *must(f.queues.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: new("dead"), MessageBody: new(body)})).MessageId
+		now := time.Now()
+		r := record.Record{ExpiresAt: now.Add(time.Hour), Steps: []record.Step{{Name: markup, Status: status, Result: []byte(body)}}}
+		r.Begin(record.Message{ID: f.letter}, "", now, now)
+		r.Claim(r.Message, now, now)
+		r.Fail(record.Cause{Reason: record.Rejected, Class: retry.Permanent, Step: markup, Error: markup}, false, now)
+		r.Die(r.Cause, now)
+		if err := ledger.Open[record.Record](site.Store, jobID).Save(t.Context(), r); err != nil {
+			t.Fatal(err)
+		}
+		test(t, f)
+	})
+}
+
+// do posts form if there is one, and checks the status and that the page has every part of want.
+func (f fixture) do(address string, form url.Values, status int, want ...string) *httptest.ResponseRecorder {
+	f.t.Helper()
+	r := httptest.NewRequestWithContext(f.t.Context(), http.MethodGet, "http://127.0.0.1:1/TOKEN/"+strings.TrimPrefix(address, "./"), strings.NewReader(form.Encode()))
+	if form != nil {
+		r.Method = http.MethodPost
+		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	}
+	w := httptest.NewRecorder()
+	f.page.ServeHTTP(w, r)
+	page := w.Body.String()
+	if w.Code != status || strings.Contains(page, "<i>") || slices.ContainsFunc(want, func(s string) bool { return !strings.Contains(html.UnescapeString(page), s) }) {
+		f.t.Fatalf("%s: status %d; want %d with %q and no user's markup:\n%s", address, w.Code, status, want, page)
+	}
+	return w
+}
+
+func TestEveryLinkLeadsToTheJobAsText(t *testing.T) {
+	inBubble(t, record.StepDone, func(t *testing.T, f fixture) {
+		href := regexp.MustCompile(`<a href="([^"]*)"`)
+		addresses := []string{"./"}
+		for i := 0; i < len(addresses); i++ {
+			var want []string
+			if a := addresses[i]; !strings.Contains(a, "state=") || strings.Contains(a, "state=dead") {
+				want = []string{markup}
+			}
+			for _, m := range href.FindAllStringSubmatch(f.do(addresses[i], nil, http.StatusOK, want...).Body.String(), -1) {
+				if a := html.UnescapeString(m[1]); !slices.Contains(addresses, a) {
+					addresses = append(addresses, a)
+				}
+			}
+		}
+		if !slices.Contains(addresses, link("job", "id", jobID)) || !slices.Contains(addresses, link("letter", "id", f.letter)) {
+			t.Errorf("reached only %q", addresses)
+		}
+		f.do("job?id=<i>", nil, http.StatusNotFound, "no such job")
+		f.do("letter?id=<i>", nil, http.StatusNotFound, "no such message")
+	})
+}
+
+func TestRefusedEditIsKept(t *testing.T) {
+	inBubble(t, record.StepDone, func(t *testing.T, f fixture) {
+		edit := strings.Replace(ops.Editable(body), "note", "memo", 1)
+		form := url.Values{"id": {"gone"}, "run": {f.letter}, "body": {edit}}
+		f.do("redrive", form, http.StatusUnprocessableEntity, "no such message", edit)
+		form.Set("id", f.letter)
+		f.do("redrive", form, http.StatusUnprocessableEntity, "keep or clear", edit)
+		form.Set("steps", "keep")
+		next := f.do("redrive", form, http.StatusSeeOther).Header().Get("Location")
+		f.do(next, nil, http.StatusOK, "Waiting for the function")
+		if sent := f.queues.Peek("orders"); len(sent) != 1 || *sent[0].Body != `{"memo":"</textarea><i>","n":9007199254740993}` {
+			t.Errorf("sent %+v", sent)
+		}
+	})
+}
+
+func TestSettle(t *testing.T) {
+	inBubble(t, record.StepStarted, func(_ *testing.T, f fixture) {
+		f.do(link("job", "id", jobID), nil, http.StatusOK, "take effect?")
+		form := url.Values{"id": {jobID}, "step": {markup}}
+		f.do("settle", form, http.StatusUnprocessableEntity, "say whether")
+		form.Set("outcome", "done")
+		next := f.do("settle", form, http.StatusSeeOther).Header().Get("Location")
+		f.do(next, nil, http.StatusOK, "is now settled", "Redrive to orders")
+		form.Set("outcome", "not-done") // from a page that was left open
+		f.do("settle", form, http.StatusUnprocessableEntity, "say whether")
+	})
+}
+
+func TestOnlyTheHolderOfTheAddressGetsIn(t *testing.T) {
+	s := must(Start(t.Context(), &ops.Site{Store: &idempotency.Memory{}}, 0))
+	defer s.Close()
+	address := must(url.Parse(s.URL))
+	if address.Hostname() != "127.0.0.1" {
+		t.Errorf("it listens on %s", address.Host)
+	}
+	for _, c := range []struct {
+		method, path, host, site, form string
+		want                           int
+	}{
+		{"GET", address.Path, address.Host, "none", "", 200},
+		{"GET", address.Path + "style.css", "localhost:9000", "same-origin", "", 200},
+		{"POST", address.Path + "settle", address.Host, "same-origin", "id=x", 404},
+		{"POST", address.Path + "settle", address.Host, "same-origin", "id=" + strings.Repeat("x", maxForm), 400},
+		{"GET", address.Path + "redrive", address.Host, "none", "", 404},
+		{"GET", "/", address.Host, "none", "", 403},
+		{"GET", "/WRONG/", address.Host, "none", "", 403},
+		{"GET", address.Path, "other.example:" + address.Port(), "none", "", 403},
+		{"POST", address.Path + "settle", address.Host, "cross-site", "id=x", 403},
+		{"POST", address.Path + "settle", address.Host, "same-site", "id=x", 403},
+	} {
+		r := httptest.NewRequestWithContext(t.Context(), c.method, c.path, strings.NewReader(c.form))
+		r.Host = c.host
+		r.Header.Set("Sec-Fetch-Site", c.site)
+		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		w := httptest.NewRecorder()
+		s.http.Handler.ServeHTTP(w, r)
+		if w.Code != c.want || !strings.HasPrefix(w.Header().Get("Content-Security-Policy"), "default-src 'none'") {
+			t.Errorf("%s %s as %s from %s: got %d, want %d", c.method, c.path, c.host, c.site, w.Code, c.want)
+		}
+	}
+}
