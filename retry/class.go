@@ -41,6 +41,10 @@ type Failure struct {
 	Postponed bool          // made by [Postpone]: spends no attempt
 	NoEffect  bool          // marked by [NoEffect]
 	Panic     bool          // a [Crash] that the process survived; set by whoever recovered it
+
+	// Uncertain means that the call may have taken effect, although its class
+	// says that it is final. [FromResponse] sets it. It cancels NoEffect.
+	Uncertain bool
 }
 
 // Classify reads err. Its class is the first of these that applies:
@@ -51,8 +55,9 @@ type Failure struct {
 //  4. [Transient].
 //
 // [Skip], [Postpone] and [NoEffect] count in joined errors only if each of them
-// has the mark, so that one cannot hide another's failure. The longest wait holds.
-// Several %w in one format are a join too.
+// has the mark, so that one cannot hide another's failure. The longest wait
+// holds, and one uncertain error makes them all so. Several %w in one format are
+// a join too.
 //
 // A nil error gives the zero Failure.
 func Classify(err error, classifiers ...func(error) Class) Failure {

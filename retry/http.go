@@ -30,7 +30,8 @@ import (
 func FromResponse(resp *http.Response) error {
 	for req := resp.Request; req != nil && req.Response != nil; req = req.Response.Request {
 		if hop := req.Response; hop.StatusCode != http.StatusSeeOther && hop.Request != nil && hop.Request.Method != req.Method {
-			return Mark(Permanent, statusError{code: hop.StatusCode, body: "the " + hop.Request.Method + " was redirected as a GET, so its outcome is unknown"})
+			err := statusError{code: hop.StatusCode, body: "the " + hop.Request.Method + " was redirected as a GET, so its outcome is unknown"}
+			return Mark(Permanent, uncertainMark{wrapped{err}})
 		}
 	}
 	if resp.StatusCode/100 == 2 {

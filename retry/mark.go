@@ -24,14 +24,15 @@ func After(d time.Duration, err error) error {
 }
 
 // Postpone returns an error that runs the job again after d, and spends no
-// attempt. SQS still counts the receive, so a job that is always postponed
-// reaches the dead-letter queue in the end.
+// attempt. Unless the job is parked, it still uses one of the message's receives,
+// so a job that is always postponed reaches the dead-letter queue in the end.
 func Postpone(d time.Duration) error {
 	return waitMark{wrapped: wrapped{errors.New("postponed for " + d.String())}, wait: max(d, 0), postponed: true}
 }
 
 // NoEffect promises that the call which returned err changed nothing. It is
-// what allows an at-most-once step to run again. A nil error stays nil.
+// what allows an at-most-once step to run again. It does not count if err is
+// uncertain: see [Failure]. A nil error stays nil.
 func NoEffect(err error) error {
 	if err == nil {
 		return nil
@@ -56,6 +57,8 @@ type waitMark struct {
 
 type noEffectMark struct{ wrapped }
 
+type uncertainMark struct{ wrapped }
+
 // marks returns what err was marked with.
 func marks(err error) (f Failure) {
 	switch e := err.(type) { //nolint:errorlint // this walks the tree itself
@@ -76,14 +79,22 @@ func marks(err error) (f Failure) {
 	case waitMark:
 		f.Wait, f.Postponed = max(f.Wait, e.wait), f.Postponed || e.postponed
 	case noEffectMark:
-		f.NoEffect = true
+		f.NoEffect = !f.Uncertain
+	case uncertainMark:
+		f.Uncertain = true
 	}
 	return f
 }
 
 // join combines the marks of two errors, so that neither can excuse the other.
 func join(a, b Failure) Failure {
-	f := Failure{Class: a.Class, Wait: max(a.Wait, b.Wait), Postponed: a.Postponed && b.Postponed, NoEffect: a.NoEffect && b.NoEffect}
+	f := Failure{
+		Class:     a.Class,
+		Wait:      max(a.Wait, b.Wait),
+		Postponed: a.Postponed && b.Postponed,
+		NoEffect:  a.NoEffect && b.NoEffect,
+		Uncertain: a.Uncertain || b.Uncertain,
+	}
 	if a.Class == Skip || a.Class == "" && b.Class != Skip {
 		f.Class = b.Class
 	}
