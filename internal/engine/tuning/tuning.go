@@ -18,6 +18,7 @@ import (
 type Overrides struct {
 	Timeout     time.Duration
 	Retention   time.Duration
+	MaxWait     time.Duration
 	Concurrency int
 	Speedup     int
 
@@ -36,6 +37,7 @@ func Read(getenv func(string) string) (Overrides, error) {
 	o := Overrides{
 		Timeout:     read(&env, "SQSKIT_TIMEOUT", ParseDuration),
 		Retention:   read(&env, "SQSKIT_RETENTION", ParseDuration),
+		MaxWait:     read(&env, "SQSKIT_MAX_WAIT", ParseDuration),
 		Concurrency: read(&env, "SQSKIT_CONCURRENCY", parseCount),
 		Speedup:     read(&env, "SQSKIT_SPEEDUP", parseCount),
 		hasJitter:   strings.TrimSpace(getenv("SQSKIT_JITTER")) != "",

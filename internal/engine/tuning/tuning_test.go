@@ -21,7 +21,7 @@ func TestOverridesReplaceOnlyWhatTheySet(t *testing.T) {
 
 	o, err := from(map[string]string{
 		"SQSKIT_BACKOFF": " Exponential:15s:10m ", "SQSKIT_JITTER": "full", "SQSKIT_MAX_AGE": "2h", "SQSKIT_MAX_ATTEMPTS_THROTTLED": "20",
-		"SQSKIT_TIMEOUT": "5s", "SQSKIT_RETENTION": "72h", "SQSKIT_CONCURRENCY": "3",
+		"SQSKIT_TIMEOUT": "5s", "SQSKIT_RETENTION": "72h", "SQSKIT_CONCURRENCY": "3", "SQSKIT_MAX_WAIT": "2d",
 	})
 	want := retry.Policy{
 		MaxAttempts: 8, Backoff: retry.Exponential{Initial: 15 * time.Second, Max: 10 * time.Minute}, MaxAge: 2 * time.Hour,
@@ -30,7 +30,7 @@ func TestOverridesReplaceOnlyWhatTheySet(t *testing.T) {
 	if got := o.Apply(code); err != nil || !reflect.DeepEqual(got, want) || code.Classes[retry.Throttled].MaxAttempts != 0 {
 		t.Errorf("got %+v, %v; the original is now %+v", got, err, code)
 	}
-	if o.Timeout != 5*time.Second || o.Retention != 72*time.Hour || o.Concurrency != 3 {
+	if o.Timeout != 5*time.Second || o.Retention != 72*time.Hour || o.Concurrency != 3 || o.MaxWait != 48*time.Hour {
 		t.Errorf("got %+v", o)
 	}
 }
