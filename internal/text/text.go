@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 )
 
+const ellipsis = "…"
+
 // Line returns s as one printable line. White space becomes a space; control
 // characters, direction overrides and invalid UTF-8 become U+FFFD.
 func Line(s string) string {
@@ -25,7 +27,6 @@ func Line(s string) string {
 // Clip shortens s to at most n bytes on a rune boundary, and ends what it
 // shortened with an ellipsis.
 func Clip(s string, n int) string {
-	const ellipsis = "…"
 	if len(s) <= n {
 		return s
 	}
