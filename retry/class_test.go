@@ -58,9 +58,15 @@ func TestClassify(t *testing.T) {
 			response(400, ""), response(404, ""), response(422, ""), code(400, "ValidationException"), code(400, "InvalidParameterValue"), code(404, "NoSuchKey"),
 			fmt.Errorf("a: %w", permanent), errors.Join(response(503, ""), permanent), errors.Join(skip, permanent), retry.NoEffect(retry.After(time.Second, permanent)),
 		},
-		retry.Auth: {response(401, ""), response(403, ""), code(400, "AccessDeniedException"), code(400, "ExpiredTokenException")},
+		retry.Auth: {response(401, ""), response(403, ""), code(400, "AccessDeniedException"), code(403, "SignatureDoesNotMatch")},
 		retry.Skip: {skip, errors.Join(skip, nil, skip), retry.Mark(retry.Skip, permanent)},
 	}
+	for _, name := range []string{"RequestThrottled", "ThrottlingException", "OverLimit", "KMSThrottling", "ServiceQuotaExceededException"} {
+		cases[retry.Throttled] = append(cases[retry.Throttled], code(403, name))
+	}
+	cases[retry.Transient] = append(cases[retry.Transient],
+		code(400, "ExpiredToken"), code(403, "ExpiredTokenException"), code(403, "RequestExpired"), code(424, "ModelErrorException"),
+		fromAWS(403, &smithy.GenericAPIError{Code: "InvalidSignatureException", Message: "Signature expired: 20260302T090000Z is now earlier than"}))
 	for name := range awsretry.DefaultThrottleErrorCodes {
 		cases[retry.Throttled] = append(cases[retry.Throttled], code(400, name))
 	}
@@ -124,7 +130,7 @@ func TestAPostRedirectedAsAGetIsNeitherDoneNorRetried(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if err := retry.FromResponse(resp); retry.Classify(err).Class != want {
+			if err := retry.FromResponse(resp); retry.Classify(err) != (retry.Failure{Class: want, Uncertain: want != ""}) {
 				t.Errorf("%s after a %d: got %v, want the class %q", method, status, err, want)
 			}
 			resp.Body.Close()
