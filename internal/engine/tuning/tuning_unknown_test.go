@@ -13,7 +13,7 @@ func TestAMisspeltVariableIsGivenItsRealName(t *testing.T) {
 		"SQSKIT_MAX_ATTEMPTS_THROTLED": "SQSKIT_MAX_ATTEMPTS_THROTTLED",
 		"SQSKIT_BACK_OFF":              "SQSKIT_BACKOFF",
 		"SQSKIT_MAXWAIT":               "SQSKIT_MAX_WAIT",
-		"SQSKIT_TIMEOUT ":              "SQSKIT_TIMEOUT",
+		"SQSKIT_ TIMEOUT":              "SQSKIT_TIMEOUT",
 		"sqskit_timeout":               "SQSKIT_TIMEOUT",
 		"SQS_KIT_TIMEOUT":              "SQSKIT_TIMEOUT",
 		"SQSKIT-MAX-AGE":               "SQSKIT_MAX_AGE",
