@@ -3,12 +3,12 @@ package idempotency
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"time"
 
+	"github.com/sqskit/sqskit/internal/engine/codec"
 	"github.com/sqskit/sqskit/internal/engine/ledger"
 	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/retry"
@@ -45,7 +45,8 @@ const resultStep = "result"
 // Two things repeat fn's effect: a crash before its result is stored, and a
 // store that cannot be reached until the deadline. In the second case Do still
 // returns the result, and logs a warning with [slog.Default]. A result over
-// 256 KB goes to the first caller only; duplicates get an error.
+// 256 KB, or one that does not survive its own JSON, goes to the first caller
+// only; duplicates get an error. So they do if R has lost a stored field.
 func Do[R any](ctx context.Context, store Store, job Job, fn func(context.Context) (R, error)) (result R, err error) {
 	if err := job.validate(); err != nil {
 		return result, retry.Mark(retry.Permanent, err)
@@ -76,7 +77,7 @@ func Do[R any](ctx context.Context, store Store, job Job, fn func(context.Contex
 	succeeded = true
 
 	done := entry.Value.Clone()
-	data, err := json.Marshal(result)
+	data, err := codec.SaveResult(result)
 	lost := errors.Join(err, done.FinishStep(resultStep, data))
 	done.Succeed(time.Now())
 	switch err := entry.Persist(settle, done); {
@@ -148,9 +149,9 @@ func release(ctx context.Context, entry *ledger.Entry[record.Record]) {
 func stored[R any](rec record.Record) (result R, err error) {
 	data := rec.Step(resultStep).Result
 	if data == nil {
-		err = errors.New("it was too large, or not JSON")
+		err = errors.New("it was too large, or did not survive its own JSON")
 	} else {
-		result, err = record.Result[R](data)
+		result, err = codec.LoadResult[R](data)
 	}
 	if err != nil {
 		err = retry.Mark(retry.Permanent, fmt.Errorf("idempotency: the job has succeeded, but its result cannot be read: %w", err))

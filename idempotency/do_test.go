@@ -172,3 +172,15 @@ func TestTheFirstCallerGetsWhatADuplicateWould(t *testing.T) {
 		}
 	}
 }
+
+func TestDoNeverReturnsAnEmptiedResult(t *testing.T) {
+	type opaque struct{ id string }
+	store := &idempotency.Memory{}
+	run := func(context.Context) (opaque, error) { return opaque{"1"}, nil }
+	if got, err := idempotency.Do(t.Context(), store, charge, run); got.id != "1" || err != nil {
+		t.Errorf("the first caller got %+v, %v", got, err)
+	}
+	if got, err := idempotency.Do(t.Context(), store, charge, run); retry.Classify(err).Class != retry.Permanent {
+		t.Errorf("a duplicate got %+v, %v", got, err)
+	}
+}
