@@ -48,7 +48,7 @@ type chaos struct {
 	mu      sync.Mutex
 	history history
 	faults  map[string]int
-	struck  map[int]bool // processes that are dead or frozen
+	struck  map[int]string // by process: killed or frozen
 	calls   int
 
 	delayed atomic.Int64 // late calls and frozen processes
@@ -56,7 +56,7 @@ type chaos struct {
 
 // play sends the round's messages through the chaos, and judges what came of them.
 func (r round) play(ctx context.Context) (result, error) {
-	c := &chaos{round: r, faults: map[string]int{}, struck: map[int]bool{}}
+	c := &chaos{round: r, faults: map[string]int{}, struck: map[int]string{}}
 	dependency := httptest.NewServer(http.HandlerFunc(c.serveDependency))
 	defer dependency.Close()
 	var err error
@@ -106,7 +106,7 @@ func (c *chaos) serveDependency(w http.ResponseWriter, r *http.Request) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	w.WriteHeader(c.history.called(job, attempt, pid, position))
+	w.WriteHeader(c.history.called(job, attempt, pid, call{operation: r.FormValue("operation"), key: r.FormValue("key"), position: position}))
 	if c.calls++; c.calls%strikeEvery == 0 {
 		harm := []string{killed, killed, frozen}[c.calls/strikeEvery%3]
 		time.AfterFunc(rand.N(20*time.Millisecond), func() { c.strike(pid, harm) })
@@ -120,10 +120,10 @@ func (c *chaos) strike(pid int, harm string) {
 	held := c.history.held(pid, time.Now())
 	spared := slices.ContainsFunc(held, func(a *attempt) bool { return c.history.job(a.job).spared })
 	signal := map[string]syscall.Signal{killed: syscall.SIGKILL, frozen: syscall.SIGSTOP}[harm]
-	if spared || c.struck[pid] || !c.signal(pid, signal) {
+	if spared || c.struck[pid] != "" || !c.signal(pid, signal) {
 		return
 	}
-	c.struck[pid] = true
+	c.struck[pid] = harm
 	c.faults[harm]++
 	for _, a := range held {
 		a.harm = harm
@@ -168,7 +168,7 @@ func (c *chaos) deadLetters(ctx context.Context) (map[int]bool, error) {
 		Invoke: func(_ context.Context, event events.SQSEvent) ([]byte, error) {
 			for _, m := range event.Records {
 				var job int
-				if _, err := fmt.Sscanf(m.Body, bodyFormat, &job); err != nil {
+				if _, err := fmt.Sscanf(m.Body, bodyFormat, &job, new(bool), new(int)); err != nil {
 					return nil, err
 				}
 				jobs[job] = true

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -22,17 +23,19 @@ type history struct {
 // A trail is one job's part of a history.
 type trail struct {
 	attempts  []*attempt
-	calls     int
-	succeeded bool // the table has said so
+	calls     map[string]int // by operation
+	record    record.Record  // the last that the table took
+	succeeded bool           // the table has said so
 	spared    bool
 }
 
-// An attempt is one claim, and what came of it.
+// An attempt is one claim, to run a job or its compensations, and what came of it.
 type attempt struct {
 	job, number, pid int
 	owner            string
 	started, lease   time.Time
 	afterSuccess     bool
+	claim            record.Record
 
 	calls    []call
 	released bool   // its owner wrote how it ended, and gave up the lease
@@ -40,7 +43,11 @@ type attempt struct {
 }
 
 // A call is a line of the dependency's log.
-type call struct{ position, status int }
+type call struct {
+	operation        string
+	key              string // the step's downstream key; for a refund, that of its charge
+	position, status int
+}
 
 // What can come between an effect and its record.
 const (
@@ -55,7 +62,7 @@ func (h *history) job(job int) *trail {
 		h.jobs = map[int]*trail{}
 	}
 	if h.jobs[job] == nil {
-		h.jobs[job] = &trail{}
+		h.jobs[job] = &trail{calls: map[string]int{}}
 	}
 	return h.jobs[job]
 }
@@ -77,43 +84,63 @@ func (h *history) attemptOf(w write) *attempt {
 	return latest(h.job(w.job).attempts, func(a *attempt) bool { return a.owner == w.owner() })
 }
 
-// spares reports whether w's job has lost two leases. A third would rightly
-// kill it, so it is harmed no more.
+// spares reports whether w's job has lost two leases, in running or in
+// compensating. More would rightly end it, so it is harmed no more.
 func (h *history) spares(w write) bool {
 	t := h.job(w.job)
-	t.spared = t.spared || w.record.Failures[retry.Crash] >= 2
+	t.spared = t.spared || w.record.Failures[retry.Crash] >= 2 || w.record.Compensation.Failures >= 2
 	return t.spared
 }
 
 // applied notes a write that the table took.
 func (h *history) applied(w write) {
 	t, r := h.job(w.job), w.record
-	t.succeeded = t.succeeded || r.State == record.Succeeded
+	t.record, t.succeeded = r, t.succeeded || r.State == record.Succeeded
 
-	if r.State == record.Running && latest(t.attempts, func(a *attempt) bool { return a.started.Equal(r.Started) }) == nil {
+	open := !r.Started.IsZero()
+	if open && latest(t.attempts, func(a *attempt) bool { return a.started.Equal(r.Started) }) == nil {
 		a := &attempt{
 			job: w.job, number: r.Attempt, pid: w.pid, owner: w.owner(),
-			started: r.Started, lease: r.Lease, afterSuccess: t.succeeded,
+			started: r.Started, lease: r.Lease, afterSuccess: t.succeeded, claim: r,
 		}
 		t.attempts, h.attempts = append(t.attempts, a), append(h.attempts, a)
 	} else if a := h.attemptOf(w); a != nil && !r.Lease.Equal(a.lease) {
 		a.released = true
-	} else if a != nil && r.State != record.Running {
+	} else if a != nil && !open {
 		a.harm = outlived // its failure is recorded, and its lease kept
 	}
 }
 
 // called logs a call to the dependency, and returns the status to answer with.
-func (h *history) called(job, number, pid, position int) int {
+func (h *history) called(job, number, pid int, c call) int {
 	t := h.job(job)
-	status := answer(job, t.calls)
-	t.calls++
+	c.status = answer(job, c.operation, t.calls[c.operation])
+	t.calls[c.operation]++
 	if a := latest(t.attempts, func(a *attempt) bool { return a.pid == pid && a.number == number }); a != nil {
-		a.calls = append(a.calls, call{position, status})
+		a.calls = append(a.calls, c)
 	} else {
 		h.strays = append(h.strays, job)
 	}
-	return status
+	return c.status
+}
+
+// keys returns the keys under which an operation took effect. The dependency
+// honours them, so each stands for one effect, however often it was sent.
+func (t *trail) keys(operation string) map[string]bool {
+	keys := map[string]bool{}
+	for _, a := range t.attempts {
+		for _, c := range a.calls {
+			if c.operation == operation && c.status == http.StatusOK {
+				keys[c.key] = true
+			}
+		}
+	}
+	return keys
+}
+
+// lostLease reports whether some attempt never recorded its end.
+func (t *trail) lostLease() bool {
+	return slices.ContainsFunc(t.attempts, func(a *attempt) bool { return !a.released })
 }
 
 // held returns the attempts whose lease a process holds.

@@ -3,22 +3,28 @@
 package main
 
 import (
+	"maps"
 	"net/http"
 	"slices"
+
+	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
 // The ways to break the guarantee.
 const (
-	lost         = "jobs lost"
-	healthyDead  = "healthy jobs in the DLQ"
-	reordered    = "FIFO reorderings"
-	afterSuccess = "claims after a recorded success"
-	twoOwners    = "claims during another's lease"
-	unclaimed    = "calls without a claim"
-	unexplained  = "repeated effects, unexplained"
+	lost          = "jobs lost"
+	healthyDead   = "healthy jobs in the DLQ"
+	reordered     = "FIFO reorderings"
+	afterSuccess  = "claims after a recorded success"
+	twoOwners     = "claims during another's lease"
+	unclaimed     = "calls without a claim"
+	unexplained   = "repeated effects, unexplained"
+	shippedUnpaid = "orders shipped and refunded"
+	doubled       = "orders charged or shipped twice"
+	chargeLeft    = "charges left unaccounted"
 )
 
-var violations = []string{lost, healthyDead, reordered, afterSuccess, twoOwners, unclaimed, unexplained}
+var violations = []string{lost, healthyDead, reordered, afterSuccess, twoOwners, unclaimed, unexplained, shippedUnpaid, doubled, chargeLeft}
 
 // A verdict has the jobs that show each violation, and counts the repeated
 // effects that fell in the documented window, by cause.
@@ -37,10 +43,12 @@ func judge(w workload, h *history, inDLQ map[int]bool, fifo bool) verdict {
 		v.add(unclaimed, job)
 	}
 	for job := range w.jobs {
-		attempts := h.job(job).attempts
-		v.judgeClaims(attempts)
-		switch done := v.judgeEffects(attempts); {
-		case inDLQ[job] && !poison(job):
+		t := h.job(job)
+		v.judgeClaims(t.attempts)
+		v.judgeRepeats(t.attempts)
+		v.judgeCharges(job, t)
+		switch done := len(t.keys(notify))+len(t.keys(ship)) > 0; {
+		case inDLQ[job] && !mayDie(job, t):
 			v.add(healthyDead, job)
 		case !inDLQ[job] && !done:
 			v.add(lost, job)
@@ -50,6 +58,13 @@ func judge(w workload, h *history, inDLQ map[int]bool, fifo bool) verdict {
 		v.judgeOrder(w, h.attempts)
 	}
 	return v
+}
+
+// mayDie reports whether a job was refused, or was harmed on its only attempt
+// before its last step was saved.
+func mayDie(job int, t *trail) bool {
+	harmed := t.lostLease() || slices.ContainsFunc(t.attempts, func(a *attempt) bool { return a.harm != "" })
+	return refused(job) || maxAttempts(job) == 1 && harmed && !t.record.Step(ship).Finished()
 }
 
 func (v verdict) judgeClaims(attempts []*attempt) {
@@ -63,25 +78,53 @@ func (v verdict) judgeClaims(attempts []*attempt) {
 	}
 }
 
-// judgeEffects reports whether a job had its effect. It may have it again only
-// if the attempt before was harmed, never recorded its end, and lost its lease.
-func (v verdict) judgeEffects(attempts []*attempt) bool {
-	var before *attempt
+// judgeRepeats lets a call succeed again only if the attempt that made it before
+// was harmed, never recorded its end, and lost its lease. A saved step may never
+// be called again.
+func (v verdict) judgeRepeats(attempts []*attempt) {
+	type effect struct{ operation, key string }
+	madeBy := map[effect]*attempt{}
 	for _, a := range attempts {
 		for _, c := range a.calls {
-			switch {
+			e := effect{c.operation, c.key}
+			switch before := madeBy[e]; {
 			case c.status != http.StatusOK:
 				continue
+			case a.claim.Step(c.operation).Finished():
+				v.add(unexplained, a.job)
 			case before == nil:
 			case before.harm != "" && !before.released && !a.started.Before(before.lease):
 				v.repeats[before.harm]++
 			default:
 				v.add(unexplained, a.job)
 			}
-			before = a
+			madeBy[e] = a
 		}
 	}
-	return before != nil
+}
+
+// judgeCharges compares an order's money with its goods. What shipped has one
+// charge that stands. So may a dead job, if its record says why.
+func (v verdict) judgeCharges(job int, t *trail) {
+	standing, refunded, shipments := t.keys(charge), t.keys(refund), t.keys(ship)
+	maps.DeleteFunc(standing, func(key string, _ bool) bool { return refunded[key] })
+	switch {
+	case len(standing) > 1 || len(shipments) > 1:
+		v.add(doubled, job)
+	case len(standing) == 0 && len(shipments) > 0:
+		v.add(shippedUnpaid, job)
+	case len(standing) > 0 && t.record.State == record.Dead && !explainsCharge(t.record):
+		v.add(chargeLeft, job)
+	}
+}
+
+// explainsCharge reports whether a dead job names the step of unknown outcome:
+// the charge itself, or the shipment for which its refund was held back.
+func explainsCharge(dead record.Record) bool {
+	if dead.Step(charge).Finished() {
+		return dead.Cause.Step == ship && dead.Cause.Reason == record.UnknownOutcome
+	}
+	return dead.Cause.Step == charge
 }
 
 // judgeOrder takes calls in the order of their claims, since a frozen process
@@ -91,11 +134,14 @@ func (v verdict) judgeOrder(w workload, attempts []*attempt) {
 	reached, answered := map[int]int{}, map[int]bool{}
 	for _, a := range attempts {
 		for _, c := range a.calls {
+			if c.operation == refund { // a failed job's place in its group is past
+				continue
+			}
 			position := c.position
 			if !answered[a.job] {
 				position = slices.Index(w.order, a.job)
 			}
-			answered[a.job] = answered[a.job] || c.status != http.StatusServiceUnavailable
+			answered[a.job] = answered[a.job] || completes(c.operation) && c.status != http.StatusServiceUnavailable
 			if position < reached[group(a.job)] {
 				v.add(reordered, a.job)
 			}

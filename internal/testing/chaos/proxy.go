@@ -84,7 +84,7 @@ func (c *chaos) chooseFault(put *write) string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if put != nil && c.history.spares(*put) {
-		if c.struck[put.pid] { // sent just before the signal; the claim would be lost too
+		if c.struck[put.pid] != "" { // sent just before the signal; the claim would be lost too
 			return failed
 		}
 		return ""
@@ -110,6 +110,9 @@ func (c *chaos) apply(next http.Handler, r *http.Request, body []byte, put *writ
 	next.ServeHTTP(reply, r)
 	if put != nil && reply.Code == http.StatusOK {
 		c.history.applied(*put)
+		if a := c.history.attemptOf(*put); a != nil { // its claim may have been on its way at the signal
+			a.harm = cmp.Or(a.harm, c.struck[put.pid])
+		}
 	}
 	return reply
 }

@@ -8,6 +8,8 @@ import (
 	"io"
 	"text/tabwriter"
 	"time"
+
+	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
 var allFaults = []string{killed, frozen, throttled, failed, late, dropped, hung}
@@ -19,6 +21,26 @@ type result struct {
 	history *history
 	faults  map[string]int
 	took    time.Duration
+}
+
+// count returns how many jobs match.
+func (r result) count(match func(job int, t *trail) bool) (n int) {
+	for job, t := range r.history.jobs {
+		if match(job, t) {
+			n++
+		}
+	}
+	return n
+}
+
+func (r result) refunded() int {
+	return r.count(func(_ int, t *trail) bool { return len(t.keys(refund)) > 0 })
+}
+
+func (r result) lastAttemptCrashes() int {
+	return r.count(func(job int, t *trail) bool {
+		return maxAttempts(job) == 1 && len(t.attempts) > 0 && !t.attempts[0].released
+	})
 }
 
 // check returns why the round failed, with the history of one job for each violation.
@@ -35,9 +57,13 @@ func (r result) check() error {
 			errs = append(errs, fmt.Errorf("%s: nothing was %s", r.name, fault))
 		}
 	}
+	if r.refunded() == 0 || r.lastAttemptCrashes() == 0 {
+		errs = append(errs, fmt.Errorf("%s: %d refunds and %d crashes on a last attempt; it needs some of each", r.name, r.refunded(), r.lastAttemptCrashes()))
+	}
 	for violation, jobs := range r.broken {
-		errs = append(errs, fmt.Errorf("%s: %d %s, as job %d", r.name, len(jobs), violation, jobs[0]))
-		for _, a := range r.history.job(jobs[0]).attempts {
+		t := r.history.job(jobs[0])
+		errs = append(errs, fmt.Errorf("%s: %d %s, as job %d, which is %s with the cause %+v", r.name, len(jobs), violation, jobs[0], t.record.State, t.record.Cause))
+		for _, a := range t.attempts {
 			errs = append(errs, fmt.Errorf("  attempt %d in process %d from %s to %s: calls %+v, released %t, harm %q",
 				a.number, a.pid, a.started.Format(time.StampMilli), a.lease.Format(time.StampMilli), a.calls, a.released, a.harm))
 		}
@@ -63,13 +89,11 @@ func printResults(out io.Writer, results []result) error {
 	for _, fault := range allFaults {
 		row("fault: "+fault, func(r result) int { return r.faults[fault] })
 	}
-	row("jobs that lost two leases", func(r result) (n int) {
-		for _, t := range r.history.jobs {
-			if t.spared {
-				n++
-			}
-		}
-		return n
+	row("jobs that lost two leases", func(r result) int { return r.count(func(_ int, t *trail) bool { return t.spared }) })
+	row("orders refunded", result.refunded)
+	row("crashes on a last attempt", result.lastAttemptCrashes)
+	row("orders dead of an unknown outcome", func(r result) int {
+		return r.count(func(_ int, t *trail) bool { return t.record.Cause.Reason == record.UnknownOutcome })
 	})
 	for _, harm := range []string{killed, frozen, tableFailed, outlived} {
 		row("repeated effects, "+harm, func(r result) int { return r.repeats[harm] })

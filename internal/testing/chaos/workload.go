@@ -13,23 +13,50 @@ import (
 	"github.com/sqskit/sqskit/internal/tool/msgfile"
 )
 
-// Jobs are numbered from 0, and a job's number says how the dependency treats it.
+// Jobs are numbered from 0, and a job's number says what it does and how the
+// dependency treats it.
 
 const (
-	bodyFormat   = `{"job":%d}`
+	bodyFormat   = `{"job":%d,"order":%t,"maxAttempts":%d}`
 	jobsPerGroup = 25
 )
 
-func flaky(job int) bool  { return job%8 == 0 }   // its first call fails
-func poison(job int) bool { return job%200 == 3 } // it is always refused, and belongs in the DLQ
-func group(job int) int   { return job / jobsPerGroup }
+// The dependency's operations. A plain job notifies. An order has the steps
+// charge and ship, and refund compensates its charge.
+const (
+	notify = "notify"
+	charge = "charge"
+	ship   = "ship"
+	refund = "refund"
+)
 
-// answer is the dependency's status for a job that has had so many calls before.
-func answer(job, calls int) int {
+func isOrder(job int) bool { return job%3 == 2 }
+func group(job int) int    { return job / jobsPerGroup }
+
+// flaky jobs fail the first time that they notify or ship.
+func flaky(job int) bool { return job%8 == 0 }
+
+// refused jobs can never notify or ship, and belong in the DLQ. Most are orders.
+func refused(job int) bool { return job%200 == 3 || job%39 == 38 }
+
+// maxAttempts gives half of the orders one attempt, so that any crash falls on
+// their last. None of those is flaky.
+func maxAttempts(job int) int {
+	if isOrder(job) && job%2 == 1 {
+		return 1
+	}
+	return 10
+}
+
+// completes reports whether an operation is the last of its job.
+func completes(operation string) bool { return operation == notify || operation == ship }
+
+// answer is the dependency's status for an operation that a job has called so many times before.
+func answer(job int, operation string, calls int) int {
 	switch {
-	case poison(job):
+	case completes(operation) && refused(job):
 		return http.StatusUnprocessableEntity
-	case flaky(job) && calls == 0:
+	case completes(operation) && flaky(job) && calls == 0:
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusOK
@@ -63,7 +90,7 @@ func (w workload) messages(fifo bool) []msgfile.Message {
 	messages := make([]msgfile.Message, len(w.order))
 	for position, job := range w.order {
 		m := &messages[position]
-		m.MessageBody = new(fmt.Sprintf(bodyFormat, job))
+		m.MessageBody = new(fmt.Sprintf(bodyFormat, job, isOrder(job), maxAttempts(job)))
 		m.MessageAttributes = map[string]types.MessageAttributeValue{
 			"position": {DataType: new("Number"), StringValue: new(strconv.Itoa(position))},
 		}

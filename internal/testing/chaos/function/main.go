@@ -1,5 +1,6 @@
-// Function is what the chaos run kills. Its job has one effect, a call that
-// takes no idempotency key, so that every repeat shows.
+// Function is what the chaos run kills. A plain job has one effect, a call that
+// takes no idempotency key, so that every repeat shows. An order has two steps:
+// a charge, which a refund undoes, and a shipment.
 package main
 
 import (
@@ -16,15 +17,38 @@ import (
 	"github.com/sqskit/sqskit/retry"
 )
 
-type order struct {
-	Job int `json:"job"`
+type body struct {
+	Job         int  `json:"job"`
+	Order       bool `json:"order"`
+	MaxAttempts int  `json:"maxAttempts"`
 }
 
-// work ignores its context, so a process that was frozen still makes its call.
-func work(ctx context.Context, o order) error {
+func work(ctx context.Context, b body) error {
+	if !b.Order {
+		return b.call(ctx, "notify", "")
+	}
+	charge := b.step("charge")
+	charge.Compensate = func(ctx context.Context, chargeKey string) error { return b.call(ctx, "refund", chargeKey) }
+	if _, err := handler.Do(ctx, charge); err != nil {
+		return err
+	}
+	_, err := handler.Do(ctx, b.step("ship"))
+	return err
+}
+
+// step calls the operation of that name. Its result is the key that it used.
+func (b body) step(name string) handler.Step[string] {
+	return handler.Step[string]{Name: name, Run: func(ctx context.Context) (string, error) {
+		key := handler.JobFrom(ctx).DownstreamKey
+		return key, b.call(ctx, name, key)
+	}}
+}
+
+// call ignores its context's end, so a process that was frozen still calls.
+func (b body) call(ctx context.Context, operation, key string) error {
 	job := handler.JobFrom(ctx)
-	url := fmt.Sprintf("%s/%d/%d/%d/%s", os.Getenv("DEPENDENCY_URL"),
-		o.Job, job.Attempt, os.Getpid(), *job.Message.MessageAttributes["position"].StringValue)
+	url := fmt.Sprintf("%s/%d/%d/%d/%s?operation=%s&key=%s", os.Getenv("DEPENDENCY_URL"),
+		b.Job, job.Attempt, os.Getpid(), *job.Message.MessageAttributes["position"].StringValue, operation, key)
 	req, err := http.NewRequestWithContext(context.WithoutCancel(ctx), http.MethodPost, url, nil)
 	if err != nil {
 		return err
@@ -44,8 +68,10 @@ func main() {
 	if err := os.Setenv("AWS_SDK_UA_APP_ID", strconv.Itoa(os.Getpid())); err != nil {
 		log.Fatal(err)
 	}
-	handler.Start(work, handler.Config[order]{
-		Key:   func(o order) string { return strconv.Itoa(o.Job) },
-		Retry: retry.Policy{Backoff: retry.Exponential{Initial: time.Second, Max: 4 * time.Second}},
+	handler.Start(work, handler.Config[body]{
+		Key: func(b body) string { return strconv.Itoa(b.Job) },
+		RetryFor: func(b body) retry.Policy {
+			return retry.Policy{MaxAttempts: b.MaxAttempts, Backoff: retry.Exponential{Initial: time.Second, Max: 4 * time.Second}}
+		},
 	})
 }
