@@ -1,19 +1,46 @@
 package handler
 
 import (
+	"net/http"
+	"net/http/httptest"
+	"sync"
 	"testing"
-
-	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 )
 
-func TestTheKeptEndpointFollowsTheAccount(t *testing.T) {
-	resolver := &lastEndpoint{rules: dynamodb.NewDefaultEndpointResolverV2()}
-	for _, account := range []string{"111111111111", "111111111111", "222222222222"} {
-		got, err := resolver.ResolveEndpoint(t.Context(), dynamodb.EndpointParameters{
-			Region: new("us-east-1"), AccountId: &account, AccountIdEndpointMode: new("preferred"),
-		})
-		if want := account + ".ddb.us-east-1.amazonaws.com"; got.URI.Host != want || err != nil {
-			t.Errorf("got %s, %v; want %s", got.URI.Host, err, want)
+func TestASecondBatchReusesEveryConnection(t *testing.T) {
+	const jobs = 32
+	var arrived sync.WaitGroup
+	var mu sync.Mutex
+	connections := map[string]bool{}
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		connections[r.RemoteAddr] = true
+		mu.Unlock()
+		arrived.Done()
+		arrived.Wait() // so that each job needs a connection of its own
+	}))
+	defer server.Close()
+
+	client := pooledHTTP()
+	for range 2 {
+		arrived.Add(jobs)
+		var batch sync.WaitGroup
+		for range jobs {
+			batch.Go(func() {
+				req := httptest.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, http.NoBody)
+				req.RequestURI = ""
+				resp, err := client.Do(req)
+				if err != nil {
+					t.Error(err)
+					arrived.Done()
+					return
+				}
+				_ = resp.Body.Close()
+			})
 		}
+		batch.Wait()
+	}
+	if len(connections) != jobs {
+		t.Errorf("two batches of %d jobs made %d connections", jobs, len(connections))
 	}
 }

@@ -38,5 +38,5 @@ func fromEnvironment[T any](fn func(context.Context, T) error, cfg Config[T]) (*
 	if err != nil {
 		return nil, fmt.Errorf("handler: load AWS settings: %w", err)
 	}
-	return New(fn, cfg, sqs.NewFromConfig(aws), idempotency.NewDynamoDB(dynamodb.NewFromConfig(aws, leanDynamoDB), table))
+	return New(fn, cfg, sqs.NewFromConfig(aws), idempotency.NewDynamoDB(dynamodb.NewFromConfig(aws), table))
 }
