@@ -20,8 +20,8 @@ import (
 // "sqskit init" copies the library into new projects, and only a file in this
 // folder can embed it.
 //
-//go:embed go.mod go.sum retry/*.go idempotency/*.go idempotency/*/*.go handler*/*.go
-//go:embed internal/engine internal/sim internal/queueinfo internal/text
+//go:embed go.mod go.sum retry/*.go idempotency/*.go idempotency/*/*.go handler*/*.go job/*.go
+//go:embed internal/engine internal/ledger internal/sim internal/queueinfo internal/text
 var library embed.FS
 
 func init() { scaffold.Library = library }

@@ -222,7 +222,7 @@ func TestAfterAProcessDiesTheCulpritDiesAlone(t *testing.T) {
 		})
 		batch := []*msg{send("a"), send("culprit"), send("b")}
 		for range 3 {
-			ctx, cancel := context.WithCancel(t.Context())
+			ctx, cancel := mortal(t.Context())
 			kill = cancel
 			r.deliverIn(ctx, batch...)
 			time.Sleep(3 * time.Minute)
@@ -233,21 +233,20 @@ func TestAfterAProcessDiesTheCulpritDiesAlone(t *testing.T) {
 	})
 }
 
-// Tests, users' too, imitate a crash by cancelling. A large batch takes long
-// enough to cancel for a function to return in the middle of it.
-func TestACancelledInvocationRecordsNothingMore(t *testing.T) {
+func TestACancelledInvocationRecordsWhatWasDoneAndSpendsNoAttempt(t *testing.T) {
 	scenario(t, func(t *testing.T) {
-		for range 20 {
-			r := newRig(t, config{Concurrency: 100}, func(ctx context.Context, _ order) error { return sleep(ctx, time.Hour) })
-			r.crash(orders(100)...)
-			ran := r.runs.take()
-			equal(t, "jobs started", len(ran), 100)
-			for _, key := range ran {
-				if job := r.job(key); len(job.History) > 0 {
-					t.Fatalf("%s was recorded after the crash: %+v", key, job.History)
-				}
+		ctx, cancel := context.WithCancel(t.Context())
+		r := newRig(t, config{}, func(ctx context.Context, o order) error {
+			if <-ctx.Done(); o.ID == "done" {
+				return nil
 			}
-		}
+			return ctx.Err()
+		})
+		time.AfterFunc(time.Second, cancel)
+		equal(t, "answers", r.deliverIn(ctx, send("done"), send("stopped")), "ack 1")
+		equal(t, "the finished job", r.job("done").State, record.Succeeded)
+		stopped := r.job("stopped")
+		equal(t, "the other", fmt.Sprintf("%s %d %t", stopped.State, stopped.Attempt, stopped.Leased(time.Now())), "retrying 0 false")
 	})
 }
 

@@ -30,21 +30,11 @@ func TestCompensationsRunInReverseAndARedriveRunsTheStepsAgain(t *testing.T) {
 	})
 }
 
-func TestAJobThatCrashesOrExpiresIsCompensatedByReplay(t *testing.T) {
+func TestAJobThatExpiresIsCompensatedByReplay(t *testing.T) {
 	scenario(t, func(t *testing.T) {
-		s := &saga{hang: "c"}
-		r := newRig(t, config{}, s.run)
+		s := &saga{fail: map[string]error{"b": errDown}}
+		r := newRig(t, config{Retry: retry.Policy{MaxAge: 5 * time.Second}}, s.run)
 		m := send("k")
-		for range 3 {
-			r.crash(m)
-		}
-		s.hang = "" // so c would show if the replay started it
-		r.want("0", m)
-		s.effects.want(t, "a b -b -a")
-
-		s = &saga{fail: map[string]error{"b": errDown}}
-		r = newRig(t, config{Retry: retry.Policy{MaxAge: 5 * time.Second}}, s.run)
-		m = send("k")
 		r.follow(m, "10")
 		s.fail = nil
 		r.want("0", m)
@@ -53,24 +43,18 @@ func TestAJobThatCrashesOrExpiresIsCompensatedByReplay(t *testing.T) {
 	})
 }
 
-func TestTheReplayStopsShortOfWhatCrashed(t *testing.T) {
+func TestTheReplayStopsAtTheLastCompensation(t *testing.T) {
 	scenario(t, func(t *testing.T) {
 		var effects tape
-		r := newRig(t, config{Retry: retry.Policy{MaxAttempts: 1}}, func(ctx context.Context, _ order) error {
-			if _, err := handler.Do(ctx, handler.Step[int]{
-				Name:       "a",
-				Run:        func(context.Context) (int, error) { return 1, nil },
-				Compensate: func(context.Context, int) error { effects.add("-a"); return nil },
-			}); err != nil {
+		r := newRig(t, config{Retry: retry.Policy{MaxAge: 5 * time.Second}}, func(ctx context.Context, _ order) error {
+			if err := undoable(ctx, "-a", &effects); err != nil {
 				return err
 			}
-			effects.add("fatal")
-			return sleep(ctx, time.Hour)
+			effects.add("later")
+			return errDown
 		})
-		m := send("k")
-		r.crash(m)
-		r.want("0", m)
-		effects.want(t, "fatal -a")
+		r.follow(send("k"), "10 0")
+		effects.want(t, "later -a")
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambdacontext"
 
+	"github.com/sqskit/sqskit/internal/engine"
 	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/internal/engine/tuning"
 	"github.com/sqskit/sqskit/retry"
@@ -19,6 +20,7 @@ import (
 
 const (
 	defaultConcurrency = 32
+	defaultMaxWait     = 4 * 24 * time.Hour
 	// mostConcurrency leaves each job four of Lambda's 1,024 file descriptors.
 	mostConcurrency = 250
 )
@@ -54,8 +56,13 @@ type Config[T any] struct {
 	RetryFor func(T) retry.Policy
 	// Classify returns the class of an unmarked error, or "" to have it detected.
 	Classify func(error) retry.Class
-	// Breaker, if set, holds jobs back while the dependency is down.
+	// Gate, if set, chooses the gate that each job must pass before it runs.
+	Gate func(T) Gate
+	// Breaker is a plainer gate, for use in place of Gate.
 	Breaker *Breaker
+	// MaxWait is how long a parked job may wait at an open breaker, or be
+	// postponed without finishing a step. Then it is dead. Default 4 days.
+	MaxWait time.Duration
 
 	// Timeout limits one attempt, through its context. Default: whatever the
 	// invocation has left.
@@ -73,7 +80,8 @@ type Config[T any] struct {
 	// out of the dead-letter queue. Default: $REPAIR_QUEUE_URL, or none.
 	RepairQueue string
 
-	// Redact rewrites error text before it is stored, logged or observed.
+	// Redact rewrites error text before it is stored, logged or observed. URLs
+	// are then cut down to their scheme and host, whatever it returns.
 	Redact func(string) string
 	// Logger gets one line for each delivery. Default: [lambdacontext.NewLogger].
 	Logger *slog.Logger
@@ -83,95 +91,64 @@ type Config[T any] struct {
 	Observer Observer
 }
 
-// A Breaker defers jobs while their dependency is down, spending no attempts,
-// and lets one through now and then as a probe. When calls fail often, and
-// after an outage, it also limits the rate of retries to a little over normal
-// traffic. All of a handler's Lambda environments share its state.
-//
-// Transient, throttled, timeout and auth failures count against the
-// dependency. With a Breaker, auth failures are retried, so that a bad
-// credential opens it rather than killing job after job.
-type Breaker struct {
-	// Failures is how many different jobs must fail in a row, in one
-	// environment, to open it. Default 5.
-	Failures int
-	// Cooldown is the time between probes. Default 10 s.
-	Cooldown time.Duration
+func (c Config[T]) logger() *slog.Logger {
+	if c.Logger == nil {
+		return lambdacontext.NewLogger()
+	}
+	return c.Logger
 }
 
-// settings is the part of a Config that does not depend on T, with overrides
-// and defaults in place.
-type settings struct {
-	name        string
-	keyed       bool
-	classify    func(error) retry.Class
-	breaker     *Breaker
-	timeout     time.Duration
-	concurrency int
-	retention   time.Duration
-	stopGroup   bool
-	repairQueue string
-	redact      func(string) string
-	logger      *slog.Logger
-	metrics     io.Writer
-	observer    Observer
-	overrides   tuning.Overrides
-	speedup     time.Duration
+// engineConfig returns the settings that apply to every message, whatever its function.
+func (c Config[T]) engineConfig(env environment) (engine.Config, error) {
+	config := engine.Config{
+		Name:        c.Name,
+		Concurrency: cmp.Or(env.overrides.Concurrency, c.Concurrency, defaultConcurrency),
+		StopGroup:   c.StopGroup,
+		Logger:      c.logger(),
+		Metrics:     cmp.Or[io.Writer](c.Metrics, os.Stdout),
+		Speedup:     tuning.Speedup(env.overrides.Speedup),
+	}
+	if err := record.CheckName(c.Name); err != nil {
+		return config, fmt.Errorf("Config.Name %w", err)
+	}
+	if config.Concurrency < 1 || config.Concurrency > mostConcurrency {
+		return config, fmt.Errorf("Config.Concurrency or SQSKIT_CONCURRENCY is %d; use 1 to %d", config.Concurrency, mostConcurrency)
+	}
+	return config, nil
 }
 
-func (c Config[T]) settings() (settings, error) {
-	env, err := tuning.Read(os.Getenv)
+// route returns the settings of this function's messages.
+func (c Config[T]) route(env environment) (*engine.Route, error) {
+	breaker, err := c.Breaker.resolve()
 	if err != nil {
-		return settings{}, err
+		return nil, err
 	}
-	s := settings{
-		name:        c.Name,
-		keyed:       c.Key != nil,
-		classify:    c.Classify,
-		timeout:     cmp.Or(env.Timeout, c.Timeout),
-		concurrency: cmp.Or(env.Concurrency, c.Concurrency, defaultConcurrency),
-		retention:   cmp.Or(env.Retention, c.Retention, record.DefaultRetention),
-		stopGroup:   c.StopGroup,
-		repairQueue: cmp.Or(c.RepairQueue, os.Getenv("REPAIR_QUEUE_URL")),
-		redact:      c.Redact,
-		logger:      c.Logger,
-		metrics:     c.Metrics,
-		observer:    c.Observer,
-		overrides:   env,
-		speedup:     time.Duration(cmp.Or(env.Speedup, 1)),
-	}
-	if s.logger == nil {
-		s.logger = lambdacontext.NewLogger()
-	}
-	if s.metrics == nil {
-		s.metrics = os.Stdout
-	}
-	if c.Breaker != nil {
-		s.breaker = &Breaker{Failures: cmp.Or(c.Breaker.Failures, 5), Cooldown: cmp.Or(c.Breaker.Cooldown, 10*time.Second)}
+	r := &engine.Route{
+		Keyed:       c.Key != nil,
+		Timeout:     cmp.Or(env.overrides.Timeout, c.Timeout),
+		Retention:   cmp.Or(env.overrides.Retention, c.Retention, record.DefaultRetention),
+		MaxWait:     cmp.Or(env.overrides.MaxWait, c.MaxWait, defaultMaxWait),
+		RepairQueue: cmp.Or(c.RepairQueue, env.repairQueue),
+		Breaker:     breaker,
+		Classify:    c.Classify,
+		Redact:      c.Redact,
+		Observer:    c.Observer.forEngine(),
+		Logger:      c.logger(),
 	}
 	if err := c.Retry.Validate(); err != nil {
-		return s, fmt.Errorf("Config.Retry.%w", err)
+		return nil, fmt.Errorf("Config.Retry.%w", err)
 	}
-	return s, s.validate()
-}
-
-func (s settings) validate() error {
-	if err := record.CheckName(s.name); err != nil {
-		return fmt.Errorf("Config.Name %w", err)
+	switch repair, err := url.Parse(r.RepairQueue); {
+	case r.Timeout != 0 && r.Timeout < time.Millisecond:
+		return nil, fmt.Errorf("Config.Timeout is %v; write it with a unit, like 30 * time.Second", r.Timeout)
+	case r.Retention < time.Second:
+		return nil, fmt.Errorf("Config.Retention is %v; the least is 1s", r.Retention)
+	case r.MaxWait < time.Second:
+		return nil, fmt.Errorf("Config.MaxWait is %v; the least is 1s", r.MaxWait)
+	case r.RepairQueue != "" && (err != nil || repair.Host == ""):
+		return nil, fmt.Errorf("Config.RepairQueue or REPAIR_QUEUE_URL is %q, which is not a queue's URL", r.RepairQueue)
+	case c.Gate != nil && c.Breaker != nil:
+		return nil, errors.New("Config.Gate and Config.Breaker are both set; a gate has a breaker of its own")
 	}
-	switch repair, err := url.Parse(s.repairQueue); {
-	case s.timeout != 0 && s.timeout < time.Millisecond:
-		return fmt.Errorf("Config.Timeout is %v; write it with a unit, like 30 * time.Second", s.timeout)
-	case s.concurrency < 1 || s.concurrency > mostConcurrency:
-		return fmt.Errorf("Config.Concurrency or SQSKIT_CONCURRENCY is %d; use 1 to %d", s.concurrency, mostConcurrency)
-	case s.retention < time.Second:
-		return fmt.Errorf("Config.Retention is %v; the least is 1s", s.retention)
-	case s.repairQueue != "" && (err != nil || repair.Host == ""):
-		return fmt.Errorf("Config.RepairQueue or REPAIR_QUEUE_URL is %q, which is not a queue's URL", s.repairQueue)
-	case s.breaker != nil && s.breaker.Failures < 0:
-		return errors.New("Config.Breaker.Failures is negative")
-	case s.breaker != nil && s.breaker.Cooldown < time.Second:
-		return fmt.Errorf("Config.Breaker.Cooldown is %v; the least is 1s", s.breaker.Cooldown)
-	}
-	return nil
+	return r, nil
 }

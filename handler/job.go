@@ -5,6 +5,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/events"
 
+	"github.com/sqskit/sqskit/internal/engine/attempt"
 	"github.com/sqskit/sqskit/retry"
 )
 
@@ -16,8 +17,9 @@ type Job struct {
 	Key string
 	// DownstreamKey is 32 hex digits to give a provider as its idempotency key.
 	// With Config.Key set, it stays the same through retries and redrives. Each
-	// step and compensation has its own, and a step's changes once it was
-	// compensated or permanently refused, so that no old answer is replayed.
+	// step and compensation has its own. So that no old answer is replayed, it
+	// changes after a refusal, but never after a call that may have taken effect;
+	// docs/steps.md has the rules.
 	DownstreamKey string
 	// Attempt counts from 1, and starts again after a redrive.
 	Attempt int
@@ -32,40 +34,47 @@ type Job struct {
 }
 
 // JobFrom returns the job of a context that a handler made, and otherwise the zero Job.
-func JobFrom(ctx context.Context) Job {
-	s, _ := ctx.Value(scopeKey{}).(scope)
-	return s.job
-}
-
-// A scope is what the user's function carries in its context.
-type scope struct {
-	job Job
-	run *run
-}
-
-type scopeKey struct{}
+// The first call in a process reads the queue's settings, which Last depends on.
+func JobFrom(ctx context.Context) Job { return Job(attempt.JobFrom(ctx)) }
 
 // An Observer is called as an attempt, a step or a compensation starts. The
 // work runs in the context that it returns, which must derive from ctx, and
-// end is called once with the result. Calls may overlap.
+// end is called once with the result, after that has been saved. Calls may
+// overlap. A panic in an observer is logged, and does not affect the job.
 type Observer func(ctx context.Context, job Job) (_ context.Context, end func(Result))
+
+func (o Observer) forEngine() attempt.Observer {
+	if o == nil {
+		return nil
+	}
+	return func(ctx context.Context, job attempt.Job) (context.Context, func(attempt.Result)) {
+		ctx, end := o(ctx, Job(job))
+		return ctx, func(r attempt.Result) { end(Result(r)) }
+	}
+}
 
 // A Result is how observed work ended.
 type Result struct {
-	// Outcome is set for an attempt, as in the log: "succeeded", "skipped",
-	// "duplicate", "retrying", "deferred", "compensating" or "dead".
+	// Outcome is set for an attempt, as in the log. For a step it is empty,
+	// or OutcomeDeferred if the step was postponed.
 	Outcome string
-	// Class is empty on success.
+	// Class is empty unless the work failed or was skipped. Waiting is no failure.
 	Class retry.Class
-	// Error is the failure's text, after Config.Redact.
+	// Error is the failure's text, as it is stored.
 	Error string
+	// Err is the error itself. It is not redacted.
+	Err error
 }
 
-// enter returns the context in which s runs.
-func (h *Handler) enter(ctx context.Context, s scope) (context.Context, func(Result)) {
-	ctx = context.WithValue(ctx, scopeKey{}, s)
-	if h.observer == nil {
-		return ctx, func(Result) {}
-	}
-	return h.observer(ctx, s.job)
-}
+// The outcomes of a delivery, as in logs and [Result].
+const (
+	OutcomeSucceeded    = "succeeded"
+	OutcomeSkipped      = "skipped"
+	OutcomeDuplicate    = "duplicate"
+	OutcomeRetrying     = "retrying"
+	OutcomeDeferred     = "deferred" // it waits on the queue, and spends no attempt
+	OutcomeParked       = "parked"   // it waits in the table, and spends no attempt
+	OutcomeCompensating = "compensating"
+	OutcomeDead         = "dead"
+	OutcomeDeadLetter   = "dead_letter" // a later delivery of a dead job
+)

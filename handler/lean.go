@@ -2,7 +2,6 @@ package handler
 
 import (
 	"net/http"
-	"runtime"
 
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 )
@@ -14,15 +13,6 @@ import (
 // would otherwise run every few batches. Unlike a higher GOGC, it costs a large
 // heap no more than a small one.
 const heapFloor = 1536 << 10
-
-// growStack makes room for an SDK call while the stack is still shallow. Left to
-// itself, the runtime copies it several times, when it is deep.
-//
-//go:noinline
-func growStack() {
-	var frame [40 << 10]byte
-	runtime.KeepAlive(&frame)
-}
 
 // pooledHTTP keeps a connection for each job. The SDK keeps 10, so a larger
 // batch would shake hands again each time.

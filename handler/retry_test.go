@@ -109,7 +109,7 @@ func TestUsersClassifyAndChooseThePolicy(t *testing.T) {
 		r.follow(send("abcd"), "60 60 60 0")
 		bad := send("bad")
 		r.want("0", bad)
-		r.wantDead(r.stray(bad), record.BadBody, "Config.RetryFor returned a bad policy: MaxAttempts")
+		r.wantDead(r.stray(bad), record.BadCode, "Config.RetryFor returned a bad policy: MaxAttempts")
 	})
 }
 
@@ -208,7 +208,7 @@ func TestTheLastReceiveNeverRunsBeforeItWasToldTo(t *testing.T) {
 			r.want("3600", m)
 			r.want("0", m.received(29))
 			r.wantRuns("a")
-			r.wantDead(r.job("a"), record.OutOfReceives, err.Error())
+			r.wantDead(r.job("a"), record.OutOfReceives, strings.Fields(err.Error())[0])
 			r.want("3600", resend(m)) // a redrive is a new run, and does not wait
 			r.wantRuns("a")
 		}

@@ -207,7 +207,7 @@ func (r *rig) follow(m *msg, answers string) {
 
 // crash delivers the messages to a process that dies after a second, and waits out their visibility.
 func (r *rig) crash(messages ...*msg) {
-	ctx, kill := context.WithCancel(r.Context())
+	ctx, kill := mortal(r.Context())
 	time.AfterFunc(time.Second, kill)
 	r.deliverIn(ctx, messages...)
 	time.Sleep(3 * time.Minute)

@@ -59,6 +59,19 @@ func (b *lockedBuffer) String() string {
 	return b.buf.String()
 }
 
+type processKey struct{}
+
+// mortal returns a context whose process dies when it is cancelled: no later call gets through.
+func mortal(ctx context.Context) (context.Context, context.CancelFunc) {
+	process, kill := context.WithCancel(ctx)
+	return context.WithValue(process, processKey{}, process), kill
+}
+
+func crashed(ctx context.Context) bool {
+	process, ok := ctx.Value(processKey{}).(context.Context)
+	return ok && process.Err() != nil
+}
+
 // A spyStore notes its calls. Its hook can fail or delay one; a put that it
 // fails with errLostReply has taken effect.
 type spyStore struct {
@@ -70,6 +83,9 @@ type spyStore struct {
 var errLostReply = errors.New("lost reply")
 
 func (s *spyStore) before(ctx context.Context, call string, item idempotency.Item) error {
+	if crashed(ctx) {
+		return errDown
+	}
 	if s.calls.add(call); s.hook == nil {
 		return nil
 	}
@@ -118,6 +134,9 @@ type spySQS struct {
 }
 
 func (s *spySQS) before(ctx context.Context, call string) error {
+	if crashed(ctx) {
+		return errDown
+	}
 	if s.calls.add(call); s.hook == nil {
 		return ctx.Err()
 	}

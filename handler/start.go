@@ -26,7 +26,7 @@ func Start[T any](fn func(context.Context, T) error, cfg Config[T]) {
 		log.Fatal(err)
 	}
 	defer runtime.KeepAlive(make([]byte, heapFloor))
-	lambda.StartHandlerFunc(h.Handle)
+	lambda.Start(h)
 }
 
 func fromEnvironment[T any](fn func(context.Context, T) error, cfg Config[T]) (*Handler, error) {

@@ -91,7 +91,7 @@ func TestARetryOrACrashResumesAtTheFirstUnfinishedStep(t *testing.T) {
 
 func TestAStepsKeyChangesOnlyOnceItIsSpent(t *testing.T) {
 	scenario(t, func(t *testing.T) {
-		s := &saga{fail: map[string]error{"b": errDown}}
+		s := &saga{fail: map[string]error{"b": retry.NoEffect(errDown)}}
 		r := newRig(t, config{Retry: retry.Policy{MaxAttempts: 1}}, s.run)
 		m := send("k")
 		r.want("0", m)

@@ -22,12 +22,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"reflect"
 	"strconv"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -36,27 +35,10 @@ import (
 
 	"github.com/sqskit/sqskit/handler"
 	"github.com/sqskit/sqskit/idempotency"
+	"github.com/sqskit/sqskit/internal/engine/codec"
 	"github.com/sqskit/sqskit/internal/queueinfo"
 	"github.com/sqskit/sqskit/internal/sim/memqueue"
 )
-
-// Options describes the queue and the function's deployment. The zero value is
-// a standard queue set up as in sqskit's own template.
-type Options struct {
-	FIFO              bool
-	RepairQueue       bool          // implied by Config.RepairQueue
-	MaxReceiveCount   int           // default 30
-	VisibilityTimeout time.Duration // default 3 min
-	FunctionTimeout   time.Duration // default 30 s
-	BatchSize         int           // default 10
-	Environments      int           // Lambda environments that poll; default 1
-
-	// Seed determines message ids, jitter and faults.
-	Seed   uint64
-	Faults Faults
-
-	crashes *crashPlan
-}
 
 // A Message is sent as it is, for bodies that are not a T, and for FIFO groups.
 type Message struct {
@@ -72,52 +54,97 @@ type Stack[T any] struct {
 	opts   Options
 	name   string
 	sqs    *memqueue.Server
-	store  idempotency.Memory
+	store  idempotency.Store
+	index  idempotency.Index // the same, if it is one
 	faults *injector
+	count  counters
+	encode func(T) (string, error)
 
 	queue, dlq, repair queue
 	environments       []*environment
-	sent, deleted      atomic.Int64
+	ticks              int
+	nextTick           time.Time
 }
 
 type queue struct{ url, arn string }
 
 // New deploys fn. Unless cfg says otherwise, logs go to the test's output and
-// metrics nowhere.
+// metrics nowhere. The process's environment variables have no effect.
 func New[T any](tb testing.TB, fn func(context.Context, T) error, cfg handler.Config[T], opts Options) *Stack[T] {
 	tb.Helper()
-	opts.FunctionTimeout = cmp.Or(opts.FunctionTimeout, 30*time.Second)
-	s := &Stack[T]{t: tb, opts: opts, name: cmp.Or(cfg.Name, "test"), sqs: memqueue.New(opts.Seed), faults: newInjector(opts)}
-
-	s.dlq = s.createQueue("test-dlq", map[string]string{})
-	s.queue = s.createQueue("test", map[string]string{
-		"VisibilityTimeout": strconv.Itoa(int(cmp.Or(opts.VisibilityTimeout, 3*time.Minute).Seconds())),
-		"RedrivePolicy":     fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, s.dlq.arn, cmp.Or(opts.MaxReceiveCount, 30)),
-	})
-	s.repair = s.createQueue("test-repair", map[string]string{})
+	s := newStack[T](tb, cfg.Name, opts)
 	if opts.RepairQueue || cfg.RepairQueue != "" {
 		cfg.RepairQueue = s.repair.url
 	}
-
-	cfg.Name, cfg.Observer = s.name, s.faults.observer(cfg.Observer)
-	cfg.Metrics = cmp.Or(cfg.Metrics, io.Discard)
-	if cfg.Logger == nil {
-		cfg.Logger = slog.New(slog.NewTextHandler(tb.Output(), nil))
-	}
-	cfg.Logger = slog.New(mortalLog{cfg.Logger.Handler()})
-	for range cmp.Or(opts.Environments, 1) {
-		env := &environment{timeout: opts.FunctionTimeout, faults: s.faults, boot: func() (*handler.Handler, error) {
-			return handler.New(fn, cfg, faultyQueue{s.sqs, s.faults}, faultyStore{&s.store, s.faults})
-		}}
-		s.must(env.start())
-		s.environments = append(s.environments, env)
-	}
+	s.encode = encoderFor(cfg)
+	cfg.Name, cfg.Logger, cfg.Metrics = s.name, s.logger(cfg.Logger), cmp.Or(cfg.Metrics, io.Discard)
+	s.deploy(func(client handler.SQS, store idempotency.Store) (*handler.Handler, error) {
+		return handler.New(fn, cfg, client, store)
+	})
 	return s
 }
 
-func (s *Stack[T]) createQueue(name string, attributes map[string]string) queue {
+// newStack makes the queues and the store.
+func newStack[T any](tb testing.TB, name string, opts Options) *Stack[T] {
+	tb.Helper()
+	opts = opts.withDefaults()
+	s := &Stack[T]{t: tb, opts: opts, name: cmp.Or(name, "test"), sqs: memqueue.New(opts.Seed), store: opts.Store, faults: newInjector(opts), encode: codec.Encode[T]}
+	s.must(opts.validate())
+	if s.store == nil {
+		s.store = &idempotency.Memory{}
+	}
+	s.index, _ = s.store.(idempotency.Index)
+	if opts.MaxInFlight > 0 {
+		s.sqs.LimitInFlight(opts.MaxInFlight)
+	}
+
+	s.dlq = s.createQueue("test-dlq", longestRetention, map[string]string{})
+	s.repair = s.createQueue("test-repair", longestRetention, map[string]string{})
+	s.queue = s.createQueue("test", opts.Retention, map[string]string{
+		"VisibilityTimeout": strconv.Itoa(int(opts.VisibilityTimeout.Seconds())),
+		"RedrivePolicy":     fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, s.dlq.arn, opts.MaxReceiveCount),
+	})
+	return s
+}
+
+func (s *Stack[T]) logger(given *slog.Logger) *slog.Logger {
+	if given == nil {
+		given = slog.New(slog.NewTextHandler(s.t.Output(), nil))
+	}
+	return slog.New(mortalLog{given.Handler()})
+}
+
+func (s *Stack[T]) client() faultyQueue {
+	return faultyQueue{Server: s.sqs, faults: s.faults, count: &s.count, source: queueinfo.Name(s.queue.arn)}
+}
+
+// deploy starts the environments and, if there is a clock, gives it its first tick.
+func (s *Stack[T]) deploy(boot func(handler.SQS, idempotency.Store) (*handler.Handler, error)) {
 	s.t.Helper()
-	attributes["MessageRetentionPeriod"] = "1209600"
+	table := faultyStore{Store: s.store, faults: s.faults, count: &s.count}
+	var store idempotency.Store = table
+	if s.opts.Clock {
+		source := s.index
+		if s.opts.IndexLag > 0 {
+			table.index = &laggingIndex{lag: s.opts.IndexLag}
+			source = table.index
+		}
+		store = faultyIndex{table, source}
+	}
+	for range s.opts.Environments {
+		env := &environment{timeout: s.opts.FunctionTimeout, faults: s.faults, boot: func() (*handler.Handler, error) { return boot(s.client(), store) }}
+		s.must(env.start())
+		s.environments = append(s.environments, env)
+	}
+	if s.opts.Clock {
+		s.tick()
+		s.nextTick = time.Now().Add(time.Duration((s.opts.Seed*37+30)%60+1)*time.Second - time.Microsecond) // anywhere in the minute
+	}
+}
+
+func (s *Stack[T]) createQueue(name string, retention time.Duration, attributes map[string]string) queue {
+	s.t.Helper()
+	attributes["MessageRetentionPeriod"] = strconv.Itoa(int(retention.Seconds()))
 	if s.opts.FIFO {
 		name, attributes["FifoQueue"] = name+".fifo", "true"
 	}
@@ -128,17 +155,33 @@ func (s *Stack[T]) createQueue(name string, attributes map[string]string) queue 
 	return queue{url: *out.QueueUrl, arn: arn}
 }
 
-// Send sends each value as JSON, or as text if T is a string or []byte.
+// Send sends each value as the default decoding reads it: as JSON, or as text
+// if T is a string or []byte. For a body of another form, use [Stack.SendMessage].
 func (s *Stack[T]) Send(values ...T) {
 	s.t.Helper()
 	for _, value := range values {
-		if v := reflect.ValueOf(&value).Elem(); v.Kind() == reflect.String || v.Type() == reflect.TypeFor[[]byte]() {
-			s.SendMessage(Message{Body: v.Convert(reflect.TypeFor[string]()).String()})
-			continue
-		}
-		body, err := json.Marshal(value)
+		body, err := s.encode(value)
 		s.must(err)
-		s.SendMessage(Message{Body: string(body)})
+		s.SendMessage(Message{Body: body})
+	}
+}
+
+// encoderFor returns the function that makes a body which cfg decodes to the given value.
+func encoderFor[T any](cfg handler.Config[T]) func(T) (string, error) {
+	return func(value T) (string, error) {
+		body, err := codec.Encode(value)
+		switch {
+		case err != nil && cfg.Decode == nil:
+			return "", err
+		case err != nil: // the user's decoder may take what the default one refuses
+			data, err := json.Marshal(value)
+			return string(data), err
+		case cfg.EventBridge && !json.Valid([]byte(body)):
+			return "", errors.New("an EventBridge event's detail must be JSON")
+		case cfg.EventBridge:
+			return `{"source":"handlertest","detail-type":"test","detail":` + body + `}`, nil
+		}
+		return body, nil
 	}
 }
 
@@ -152,12 +195,8 @@ func (s *Stack[T]) SendMessage(m Message) {
 	if s.opts.FIFO || m.Group != "" {
 		in.MessageGroupId = new(cmp.Or(m.Group, "test"))
 	}
-	copies := 1
-	if s.faults.strikes(s.opts.Faults.Duplicates, "duplicate") {
-		copies++
-	}
-	for range copies {
-		if n := s.sent.Add(1); s.opts.FIFO {
+	for range s.faults.copies(true) {
+		if n := s.count.sent.Add(1); s.opts.FIFO {
 			in.MessageDeduplicationId = new(strconv.FormatInt(n, 10))
 		}
 		_, err := s.sqs.SendMessage(s.t.Context(), in)

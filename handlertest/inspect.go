@@ -7,6 +7,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
+	"github.com/sqskit/sqskit/internal/engine/codec"
 	"github.com/sqskit/sqskit/internal/engine/ledger"
 	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/retry"
@@ -14,7 +15,7 @@ import (
 
 // A Job is what the store knows of one key. It is zero if that is nothing.
 type Job struct {
-	// State is "running", "retrying", "compensating", "succeeded", "skipped" or "dead".
+	// State is one of those in package job, such as "succeeded" or "dead".
 	State string
 	// Attempts were spent since the send or the last redrive.
 	Attempts int
@@ -26,6 +27,10 @@ type Job struct {
 	Error string
 	// Owed names the step whose compensation is due next. In a dead job, it failed.
 	Owed string
+	// Waiting says what it waits for, such as "postponed" or "breaker_open",
+	// and Gate names the gate. Parked is true if its message has left the queue.
+	Waiting, Gate string
+	Parked        bool
 }
 
 // A Letter is a message in the dead-letter queue or the repair queue.
@@ -42,12 +47,29 @@ func (s *Stack[T]) Job(key string) Job {
 
 func jobOf(r record.Record) Job {
 	c := r.Cause
-	return Job{State: string(r.State), Attempts: r.Attempt, Reason: string(c.Reason), Class: c.Class, Step: c.Step, Error: c.Error, Owed: cmp.Or(r.Owed()...)}
+	job := Job{State: string(r.State), Attempts: r.Attempt, Reason: string(c.Reason), Class: c.Class, Step: c.Step, Error: c.Error, Owed: cmp.Or(r.Owed()...)}
+	if job.Parked = r.Parked != nil; r.Waiting.Why != "" && r.Started.IsZero() {
+		job.Waiting, job.Gate = string(r.Waiting.Why), record.HandlerOf(r.Waiting.Gate.ID)
+	}
+	return job
+}
+
+// StepResult returns the saved result of a job's step. It fails the test if the
+// step has not finished, or if its result is no R.
+func StepResult[R, T any](s *Stack[T], key, step string) R {
+	s.t.Helper()
+	saved := s.load(record.ID(s.name, record.KindJob, key)).Value.Step(step)
+	if !saved.Finished() {
+		s.t.Fatalf("handlertest: step %s of %s has not finished", step, key)
+	}
+	result, err := codec.LoadResult[R](saved.Result)
+	s.must(err)
+	return result
 }
 
 func (s *Stack[T]) load(id string) *ledger.Entry[record.Record] {
 	s.t.Helper()
-	entry := ledger.Open[record.Record](&s.store, id)
+	entry := ledger.Open[record.Record](s.store, id)
 	s.must(entry.Load(s.t.Context()))
 	return entry
 }

@@ -2,28 +2,26 @@ package handlertest
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/sqskit/sqskit/handler"
 	"github.com/sqskit/sqskit/internal/queueinfo"
 	"github.com/sqskit/sqskit/internal/sim/mapping"
 )
 
-// Drain processes messages until the queue is empty. It fails the test if a
-// message was lost: neither acknowledged nor in the dead-letter queue.
+// Drain processes messages until the queue is empty and no job is parked, other
+// than at a paused gate. It fails the test if a message was lost: neither
+// acknowledged nor in the dead-letter queue.
 func (s *Stack[T]) Drain() {
 	s.t.Helper()
-	s.poll(s.t.Context(), func() bool { return s.depth(s.queue) == 0 })
-	if lost := s.sent.Load() - s.deleted.Load() - s.depth(s.dlq); lost > 0 {
-		s.t.Errorf("handlertest: %d messages outlived the queues' 14 days of retention", lost)
+	s.poll(s.t.Context(), func() bool { return s.depth(s.queue) == 0 && !s.anyParked() })
+	if lost := s.count.sent.Load() - s.count.deleted.Load() - s.depth(s.dlq) - s.depth(s.queue); lost > 0 {
+		s.t.Errorf("handlertest: %d messages outlived their queue's retention", lost)
 	}
 }
 
@@ -46,12 +44,19 @@ func (s *Stack[T]) depth(q queue) int64 {
 func (s *Stack[T]) poll(ctx context.Context, finished func() bool) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	client := &poller{faultyQueue: faultyQueue{s.sqs, s.faults}, turn: semaphore.NewWeighted(1), deleted: &s.deleted}
+	client := &poller{faultyQueue: s.client(), turn: semaphore.NewWeighted(1)}
 	var pollers sync.WaitGroup
+	if s.opts.Clock {
+		pollers.Go(func() { s.runClock(ctx) })
+	}
+	var window time.Duration
+	if s.opts.BatchSize > 10 { // Lambda requires one
+		window = time.Second
+	}
 	for i, env := range s.environments {
 		m := mapping.Mapping{
 			Client: client, QueueURL: s.queue.url, QueueARN: s.queue.arn,
-			BatchSize: s.opts.BatchSize, ReportFailures: true, Invoke: env.invoke,
+			BatchSize: s.opts.BatchSize, Window: window, ReportFailures: true, Invoke: env.invoke,
 		}
 		pollers.Go(func() {
 			time.Sleep(time.Duration(i)) // they line up in the same order every time
@@ -71,8 +76,7 @@ func (s *Stack[T]) poll(ctx context.Context, finished func() bool) {
 // that the scheduler does not choose among them.
 type poller struct {
 	faultyQueue
-	turn    *semaphore.Weighted
-	deleted *atomic.Int64
+	turn *semaphore.Weighted
 }
 
 func (p *poller) ReceiveMessage(ctx context.Context, in *sqs.ReceiveMessageInput, _ ...func(*sqs.Options)) (*sqs.ReceiveMessageOutput, error) {
@@ -80,7 +84,14 @@ func (p *poller) ReceiveMessage(ctx context.Context, in *sqs.ReceiveMessageInput
 		return nil, err
 	}
 	defer p.turn.Release(1)
-	return p.Server.ReceiveMessage(ctx, in)
+	out, err := p.Server.ReceiveMessage(ctx, in)
+	if _, full := errors.AsType[*types.OverLimit](err); full { // Lambda's long polls see no such error
+		return &sqs.ReceiveMessageOutput{}, nil
+	}
+	if err == nil {
+		p.count.receives.Add(int64(len(out.Messages)))
+	}
+	return out, err
 }
 
 func (p *poller) DeleteMessageBatch(ctx context.Context, in *sqs.DeleteMessageBatchInput, _ ...func(*sqs.Options)) (*sqs.DeleteMessageBatchOutput, error) {
@@ -89,42 +100,7 @@ func (p *poller) DeleteMessageBatch(ctx context.Context, in *sqs.DeleteMessageBa
 	}
 	out, err := p.Server.DeleteMessageBatch(context.WithoutCancel(ctx), in)
 	if err == nil {
-		p.deleted.Add(int64(len(out.Successful)))
+		p.count.deleted.Add(int64(len(out.Successful)))
 	}
 	return out, err
-}
-
-// An environment is one process, which a crash replaces.
-type environment struct {
-	boot    func() (*handler.Handler, error)
-	timeout time.Duration
-	faults  *injector
-	handler *handler.Handler
-}
-
-func (e *environment) start() (err error) {
-	e.handler, err = e.boot()
-	return err
-}
-
-func (e *environment) invoke(_ context.Context, event events.SQSEvent) ([]byte, error) {
-	first := event.Records[0].MessageId
-	if e.faults.strikes(e.faults.Throttles, "throttle "+first) {
-		return nil, errInjected
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), e.timeout)
-	defer cancel()
-	ctx = withProcess(ctx, cancel)
-
-	response, err := e.handler.Handle(ctx, event)
-	if len(response.BatchItemFailures) < len(event.Records) {
-		e.faults.point(ctx, "before acknowledging "+first)
-	}
-	if ctx.Err() != nil {
-		return nil, errors.Join(ctx.Err(), e.start())
-	}
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(response)
 }

@@ -126,6 +126,9 @@ func fromItem(item Item) attributes {
 	if item.Trouble {
 		attrs[troubleIndex] = str(item.ID)
 	}
+	if item.Shard != "" {
+		attrs[shardKey], attrs[placeKey] = str(item.Shard), str(item.Place)
+	}
 	return attrs
 }
 
@@ -144,6 +147,7 @@ func toItem(attrs attributes) Item {
 		return ""
 	}
 	item := Item{ID: text("id"), Token: text("token"), State: text("state"), Trouble: text(troubleIndex) != "", Data: []byte(text("record"))}
+	item.Shard, item.Place = text(shardKey), text(placeKey)
 	// With no readable expiry the format stays 0, so the item is not taken for expired.
 	if expires, err := strconv.ParseInt(text("expires_at"), 10, 64); err == nil {
 		item.ExpiresAt = time.Unix(expires, 0)

@@ -10,7 +10,7 @@ import (
 	"context"
 	"iter"
 
-	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/ledger"
 )
 
 // An Item is a record as a [Store] keeps it. A store returns every field as it
@@ -23,10 +23,13 @@ import (
 //	Trouble   bool      // the job has failed and is not done
 //	ExpiresAt time.Time // may be deleted after this; whole seconds suffice
 //	Data      []byte    // JSON, under 350 KB
+//	Shard     string    // set while the job is parked; see [Index]
+//	Place     string    // its order in the shard
 type Item = ledger.Item
 
 // A Store holds items and knows nothing of their meaning. Its methods may be
-// called concurrently, and must return when their context ends.
+// called concurrently, and must return when their context ends. Package
+// storetest tests one, and package job names the states.
 type Store interface {
 	// Get returns the latest item written under id, or the zero Item.
 	Get(ctx context.Context, id string) (Item, error)

@@ -13,21 +13,15 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/sqskit/sqskit/internal/ledger"
 )
 
-// Format is the version of the items that this release writes.
-const Format = 1
+// Format is the latest version of an item that this release knows.
+const Format = 2
 
 // An Item is a record as a store keeps it.
-type Item struct {
-	ID        string
-	Token     string
-	Format    int
-	State     string
-	Trouble   bool
-	ExpiresAt time.Time
-	Data      []byte
-}
+type Item = ledger.Item
 
 // Store is the part of idempotency.Store that reads and writes one item.
 type Store interface {
@@ -37,7 +31,9 @@ type Store interface {
 
 // A Document is a value that an [Entry] stores as JSON.
 type Document interface {
-	// Header returns an item with only State, Trouble and ExpiresAt set.
+	// Header returns an item without its ID, Token and Data. Its Format is the
+	// lowest that can hold the value, or above [Format] if this release does
+	// not understand the value.
 	Header() Item
 }
 
@@ -110,19 +106,11 @@ func (e *Entry[D]) Save(ctx context.Context, value D) error {
 // Persist is Save for a fact that must not be dropped: it keeps trying until
 // the table answers or ctx ends.
 func (e *Entry[D]) Persist(ctx context.Context, value D) error {
-	for pause := 25 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+	return insist(ctx, func() error {
 		try, cancel := context.WithTimeout(ctx, CallTimeout)
-		err := e.Save(try, value)
-		cancel()
-		if err == nil || Refused(err) {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause):
-		}
-	}
+		defer cancel()
+		return e.Save(try, value)
+	})
 }
 
 func (e *Entry[D]) adopt(item Item) error {
@@ -149,6 +137,10 @@ func Decode[D Document](item Item) (value D, err error) {
 	if err := json.Unmarshal(item.Data, &value); err != nil {
 		return value, fmt.Errorf("%w: %w", ErrUnreadable, err)
 	}
+	if header := value.Header(); header.Format > item.Format {
+		var none D
+		return none, fmt.Errorf("%w: its state %q, or that of a step, is unknown in format %d", ErrUnreadable, header.State, item.Format)
+	}
 	return value, nil
 }
 
@@ -160,6 +152,6 @@ func encode[D Document](id string, value D) (Item, error) {
 		return Item{}, err
 	}
 	item := value.Header()
-	item.ID, item.Format, item.Data = id, Format, bytes.TrimSpace(data.Bytes())
+	item.ID, item.Data = id, bytes.TrimSpace(data.Bytes())
 	return item, nil
 }

@@ -42,6 +42,12 @@ var (
 	ToolkitErrors        = count("ToolkitErrors")
 	BreakerOpen          = count("BreakerOpen")
 	Attempts             = count("Attempts")
+	Parked               = count("Parked")
+	Woken                = count("Woken")
+	ClockTicks           = count("ClockTicks")
+	GatesShut            = count("GatesShut")
+	KeysShut             = count("KeysShut")
+	OldestWait           = Metric{"OldestWait", "Seconds"}
 	Duration             = Metric{"Duration", "Milliseconds"}
 	TimeToRecovery       = Metric{"TimeToRecovery", "Seconds"}
 )

@@ -12,6 +12,7 @@ import (
 func (r *Record) Begin(m Message, fingerprint string, sent, now time.Time) {
 	r.Message, r.Fingerprint, r.Amendable = m, fingerprint, false
 	r.NextAttempt, r.NotBefore = now.UTC(), time.Time{}
+	r.stopWaiting()
 	if r.FirstSent.IsZero() {
 		r.FirstSent = sent.UTC()
 	}
@@ -23,7 +24,7 @@ func (r *Record) Begin(m Message, fingerprint string, sent, now time.Time) {
 }
 
 func (r *Record) restart() {
-	r.State, r.Attempt, r.Failures = Retrying, 0, nil
+	r.State, r.Attempt, r.Failures, r.Excused = Retrying, 0, nil, 0
 	r.Cause, r.Compensation, r.DiedAt = Cause{}, Compensation{}, time.Time{}
 	r.Run++
 	for i := range r.Steps {
@@ -41,7 +42,7 @@ func (r *Record) Claim(m Message, now, deadline time.Time) {
 		r.Attempt++
 	}
 	r.Message, r.Started, r.Lease = m, now.UTC(), deadline.Add(LeaseMargin).UTC()
-	r.NextAttempt, r.NotBefore = time.Time{}, time.Time{}
+	r.NextAttempt, r.NotBefore, r.Parked = time.Time{}, time.Time{}, nil
 }
 
 // Succeed closes the attempt and the job.
@@ -53,28 +54,62 @@ func (r *Record) Skip(why string, now time.Time) {
 }
 
 func (r *Record) finish(state State, c Cause, now time.Time) {
-	r.close(c, false, now)
+	if r.Replaying() { // it was to die, and has turned out to be done
+		r.State, r.DiedAt = Running, time.Time{}
+		r.DeadLetters = slices.DeleteFunc(r.DeadLetters, func(m Message) bool { return m.ID == r.Message.ID })
+	}
+	r.close(Attempt{}.of(c), now)
 	r.State, r.Cause, r.Failures, r.NextAttempt = state, c, nil, time.Time{}
+	r.Interrupted, r.Excused = false, 0
+	r.stopWaiting()
 }
 
-// Fail closes the attempt as spent, against the failing step's own count if
-// ownPolicy is set. It returns that count. [Record.Wait] or [Record.Die] follows.
-func (r *Record) Fail(c Cause, ownPolicy bool, now time.Time) Failures {
-	r.Cause = c.Bounded()
-	r.close(r.Cause, false, now)
-	failures := &r.Failures
-	if ownPolicy {
-		failures = &r.step(c.Step).Failures
+// Fail closes an attempt that failed. [Record.Spend] or [Record.Refund] follows.
+func (r *Record) Fail(c Cause, noEffect bool, now time.Time) {
+	c = c.Bounded()
+	r.close(Attempt{NoEffect: noEffect}.of(c), now)
+	if r.State == Compensating { // the cause of death stays
+		r.Compensation.Error = c.Error
+	} else {
+		r.Cause = c
 	}
-	*failures = failures.Plus(c.Class)
+}
+
+// Spend counts a failure, against a step's own count if one is named, and
+// returns that count. [Record.Wait] or [Record.Die] follows.
+func (r *Record) Spend(class retry.Class, step string) Failures {
+	r.Excused = 0
+	if r.State == Compensating {
+		r.Compensation.Failures++
+		return Failures{retry.Transient: r.Compensation.Failures}
+	}
+	failures := &r.Failures
+	if step != "" {
+		failures = &r.step(step).Failures
+	}
+	*failures = failures.Plus(class)
 	return *failures
 }
 
-// Refund closes the attempt without spending it. [Record.Wait] or [Record.Die] follows.
-func (r *Record) Refund(c Cause, now time.Time) {
-	r.Cause = c.Bounded()
-	r.close(r.Cause, true, now)
-	r.Attempt--
+// Refund gives back the attempt that was just closed. [Record.Wait] or [Record.Die] follows.
+func (r *Record) Refund() {
+	r.History[len(r.History)-1].Uncounted = true
+	if r.State != Compensating {
+		r.Attempt--
+	}
+}
+
+// Suspend closes an attempt that stopped in order to wait, and spends none.
+// [Record.Wait] or [Record.Die] follows.
+func (r *Record) Suspend(why Why, step string, noEffect bool, now time.Time) {
+	r.close(Attempt{Why: why, Step: step, NoEffect: noEffect}, now)
+	r.Refund()
+}
+
+// HadNoEffect reports whether every attempt so far is known to have changed nothing.
+func (r Record) HadNoEffect() bool {
+	complete := len(r.History) < maxHistory
+	return complete && !slices.ContainsFunc(r.History, func(a Attempt) bool { return !a.NoEffect && !a.Compensation })
 }
 
 // Wait sets the time of the next attempt. It never comes before notBefore,
@@ -84,61 +119,6 @@ func (r *Record) Wait(next, notBefore time.Time) {
 		r.State = Retrying
 	}
 	r.NextAttempt, r.NotBefore = next.UTC(), notBefore.UTC()
-}
-
-// Die ends the run. The job is compensating first if finished steps can be
-// undone. Nothing is undone if a step's outcome is unknown or its result cannot
-// be read, since the job may yet go on once a person has mended that.
-func (r *Record) Die(c Cause, now time.Time) {
-	r.State, r.Cause, r.DiedAt = Dead, c.Bounded(), now.UTC()
-	r.NextAttempt, r.NotBefore = time.Time{}, time.Time{}
-	r.AddDeadLetter(r.Message)
-	if name := r.Unsettled(); name != "" {
-		r.Cause.Reason, r.Cause.Step = UnknownOutcome, name
-		return
-	}
-	if c.Reason == BadResult {
-		return
-	}
-	for i, s := range r.Steps {
-		if s.Status == StepDone && s.Compensable {
-			r.Steps[i].Status = StepOwed
-			r.State, r.NextAttempt = Compensating, now.UTC()
-		}
-	}
-}
-
-// Compensated closes an attempt that left no compensation owed. The job is
-// dead, or starts a new run if a redrive is waiting.
-func (r *Record) Compensated(now time.Time) {
-	r.close(Cause{}, false, now)
-	if r.Compensation.Rerun {
-		r.restart()
-		r.NextAttempt = now.UTC()
-		return
-	}
-	r.Compensation = Compensation{}
-	r.StopCompensating(now)
-}
-
-// CompensationFailed closes an attempt that left some compensation owed.
-// [Record.Wait] or [Record.StopCompensating] follows.
-func (r *Record) CompensationFailed(c Cause, counted bool, now time.Time) {
-	c = c.Bounded()
-	r.close(c, !counted, now)
-	r.Compensation.Error = c.Error
-	if counted {
-		r.Compensation.Failures++
-	}
-}
-
-// StopCompensating makes the job dead. What is still owed waits for a redrive.
-func (r *Record) StopCompensating(now time.Time) {
-	if r.Compensation.Rerun { // the redrive has failed too
-		r.DiedAt, r.Compensation.Rerun = now.UTC(), false
-	}
-	r.State, r.NextAttempt, r.NotBefore = Dead, time.Time{}, time.Time{}
-	r.AddDeadLetter(r.Message)
 }
 
 // AddDeadLetter notes that m is bound for the DLQ. It reports whether the
@@ -156,19 +136,22 @@ func (r *Record) AddDeadLetter(m Message) (changed, ok bool) {
 	return true, true
 }
 
+func (a Attempt) of(c Cause) Attempt {
+	a.Step, a.Class, a.Error = c.Step, c.Class, c.Error
+	return a
+}
+
 // close ends the open attempt, if any, and writes it into the history, which
 // keeps the first attempt and the latest ones.
-func (r *Record) close(c Cause, uncounted bool, now time.Time) {
+func (r *Record) close(a Attempt, now time.Time) {
 	if r.Started.IsZero() {
 		return
 	}
 	if len(r.History) >= maxHistory {
 		r.History = slices.Delete(r.History, 1, 2)
 	}
-	r.History = append(r.History, Attempt{
-		Run: r.Run, Number: r.Attempt, Step: c.Step, Class: c.Class, Error: c.Error,
-		Start: r.Started, Duration: now.Sub(r.Started),
-		Uncounted: uncounted, Compensation: r.State == Compensating,
-	})
+	a.Run, a.Number, a.Compensation = r.Run, r.Attempt, r.State == Compensating
+	a.Start, a.Duration = r.Started, now.Sub(r.Started)
+	r.History = append(r.History, a)
 	r.Started, r.Lease = time.Time{}, time.Time{}
 }

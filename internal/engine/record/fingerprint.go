@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 )
 
 // Fingerprint returns a digest of payload. For JSON, the order of keys,
@@ -24,4 +25,22 @@ func Fingerprint(payload []byte) string {
 func Digest(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:16])
+}
+
+// EventType returns what a record keeps of an event's type. It is never empty,
+// so that a message with no type can be told from a record that does not say.
+func EventType(identity string) string {
+	if identity == "" {
+		return "-"
+	}
+	return Digest([]byte(identity))[:12]
+}
+
+// DownstreamKey returns the idempotency key of the job with this id, or of one
+// of its steps or their compensations.
+func DownstreamKey(id, step string, generation int, compensating bool) string {
+	if step == "" && generation == 0 {
+		return Digest([]byte(id))
+	}
+	return Digest(fmt.Appendf(nil, "%s\n%s\n%d\n%t", id, step, generation, compensating && step != ""))
 }

@@ -17,7 +17,9 @@ const (
 	KindJob     Kind = "job"
 	KindMessage Kind = "message" // a message with no usable key of its own
 	KindGroup   Kind = "group"   // a stopped FIFO group
-	KindBreaker Kind = "breaker"
+	KindBreaker Kind = "breaker" // the gate of Config.Breaker
+	KindGate    Kind = "gate"    // a named gate, or one of its keys
+	KindClock   Kind = "clock"   // a queue's heartbeat
 )
 
 // maxKey keeps a fresh record, which holds its key twice, within one write unit.
@@ -37,6 +39,12 @@ func ShortKey(key string) string {
 	}
 	sum := sha256.Sum256([]byte(key))
 	return text.Clip(text.Line(key), maxKey-len(mark)-2*len(sum)) + mark + hex.EncodeToString(sum[:])
+}
+
+// HandlerOf returns the first part of an id: the name of a handler or of a gate.
+func HandlerOf(id string) string {
+	name, _, _ := strings.Cut(id, "#")
+	return name
 }
 
 // KindOf returns the kind of the item with this id.

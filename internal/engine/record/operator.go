@@ -11,12 +11,18 @@ import (
 // This file has the changes that a person makes. None is allowed while the job runs.
 
 // Forget drops the job, so that its key runs as new and its FIFO group goes
-// on. Only the steps' retired keys are kept, so that none is used again.
+// on. Only the count of retired downstream keys is kept, so that none is used again.
 func (r *Record) Forget(now time.Time) error {
 	if err := r.idle(now); err != nil {
 		return err
 	}
+	if r.Parked != nil {
+		return errors.New("the job is parked, and its record is its only copy")
+	}
 	left := Absent(now)
+	if r.Generation > 0 {
+		left.Generation, left.ExpiresAt = r.Generation, r.ExpiresAt
+	}
 	for _, s := range r.Steps {
 		if s.Generation > 0 {
 			left.Steps, left.ExpiresAt = append(left.Steps, Step{Name: s.Name, Generation: s.Generation}), r.ExpiresAt
@@ -41,7 +47,7 @@ func (r *Record) Settle(name string, stands bool, result json.RawMessage, now ti
 			names = append(names, s.Name)
 		}
 		return fmt.Errorf("the job has no step %q; it has %q", name, names)
-	case s.Status != StepStarted && !s.Finished():
+	case !s.Unknown() && !s.Finished():
 		return fmt.Errorf("step %q has no effect to settle", name)
 	case !stands:
 		r.UndoStep(name)

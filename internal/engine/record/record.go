@@ -58,14 +58,18 @@ const (
 	Blocked        Reason = "blocked" // behind a dead job in its FIFO group
 	UnknownOutcome Reason = "unknown_outcome"
 	BadResult      Reason = "bad_result" // a finished step's result cannot be read
+	BadCode        Reason = "bad_code"   // a function of the Config panicked, or returned what cannot be used
+	WaitedTooLong  Reason = "waited_too_long"
 )
 
-// A Record is all that is known of one job. It never holds the body.
+// A Record is all that is known of one job. It holds the body only while the
+// job is parked.
 type Record struct {
 	Handler     string `json:"handler,omitempty"`
 	Key         string `json:"key,omitempty"` // from ShortKey
 	State       State  `json:"state,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`
+	EventType   string `json:"type,omitempty"` // a digest; absent from the records of early releases
 
 	// A run is the attempts from a send or a redrive to success or death.
 	Run      int      `json:"run,omitempty"`
@@ -87,6 +91,19 @@ type Record struct {
 	DeadLetters  []Message    `json:"deadLetters,omitempty"`
 	History      []Attempt    `json:"history,omitempty"`
 	Steps        []Step       `json:"steps,omitempty"` // finished ones in the order that they finished
+
+	// Generation counts the times that the job's own downstream key was retired.
+	Generation int `json:"generation,omitempty"`
+	// Interrupted is set when an attempt ends unseen, since it may have started
+	// steps that the record lacks. A later attempt finds out which.
+	Interrupted bool `json:"interrupted,omitempty"`
+	// Excused counts the failures that a gate has blamed on the dependency
+	// since the job last spent an attempt.
+	Excused int `json:"excused,omitempty"`
+
+	Waiting Waiting `json:"waiting,omitzero"`
+	Parked  *Parked `json:"parked,omitempty"`
+	Wakes   Wakes   `json:"wakes,omitzero"`
 }
 
 // Absent returns a record that reads as no item, and that TTL will delete.
@@ -109,6 +126,8 @@ type Message struct {
 	// FirstReceive is its receive count when it last entered the queue: 1,
 	// unless a redrive kept the count, as LocalStack's does.
 	FirstReceive int `json:"firstReceive"`
+	// Wake is set if the clock sent the message. A redrive keeps it.
+	Wake string `json:"wake,omitempty"`
 }
 
 // A Cause describes a failure. Reason is set once the job is to die.
@@ -132,7 +151,7 @@ type Compensation struct {
 	Rerun    bool   `json:"rerun,omitempty"` // a redrive is waiting for it to finish
 }
 
-// An Attempt is one line of history. One with no Class succeeded.
+// An Attempt is one line of history. One with no Class and no Why succeeded.
 type Attempt struct {
 	Run          int           `json:"run"`
 	Number       int           `json:"attempt"`
@@ -143,12 +162,40 @@ type Attempt struct {
 	Duration     time.Duration `json:"duration"`
 	Uncounted    bool          `json:"uncounted,omitempty"`    // it spent no attempt
 	Compensation bool          `json:"compensation,omitempty"` // it ran compensations
+	Why          Why           `json:"why,omitempty"`          // it stopped to wait, and did not fail
+	NoEffect     bool          `json:"noEffect,omitempty"`     // its error was marked so
 }
 
 // Header implements [ledger.Document].
 func (r Record) Header() ledger.Item {
-	trouble := r.State != None && !r.Done() && (r.State != Running || len(r.History) > 0)
-	return ledger.Item{State: string(r.State), Trouble: trouble, ExpiresAt: r.ExpiresAt}
+	item := ledger.Item{Format: r.format(), State: string(r.State), Trouble: r.inTrouble(), ExpiresAt: r.ExpiresAt}
+	if r.Parked != nil {
+		item.Shard, item.Place = r.shard(), r.place()
+	}
+	return item
+}
+
+// format returns the lowest format that holds r. Format 1 also has the fields
+// that an earlier release can drop with no harm but its own earlier behaviour.
+func (r Record) format() int {
+	unknownStep := func(s Step) bool {
+		return !slices.Contains([]StepStatus{"", StepStarted, StepDone, StepOwed, StepCompensated}, s.Status)
+	}
+	switch {
+	case !slices.Contains([]State{None, Running, Retrying, Compensating, Succeeded, Skipped, Dead}, r.State), slices.ContainsFunc(r.Steps, unknownStep):
+		return ledger.Format + 1
+	case r.Parked != nil || r.Generation > 0:
+		return 2
+	}
+	return 1
+}
+
+// inTrouble reports whether the job has failed and is not done. Waiting is no failure.
+func (r Record) inTrouble() bool {
+	if r.State == Running || r.State == Retrying {
+		return slices.ContainsFunc(r.History, func(a Attempt) bool { return a.Class != "" })
+	}
+	return r.State == Compensating || r.State == Dead
 }
 
 // Clone returns a copy that can be changed without changing r.
@@ -161,6 +208,9 @@ func (r Record) Clone() Record {
 
 // Done reports whether the job's messages may be acknowledged.
 func (r Record) Done() bool { return r.State == Succeeded || r.State == Skipped }
+
+// HasFailed reports whether an attempt of this run has failed.
+func (r Record) HasFailed() bool { return r.Cause.Class != "" }
 
 // Leased reports whether the job's function may still be running somewhere.
 func (r Record) Leased(now time.Time) bool { return now.Before(r.Lease) }
@@ -180,7 +230,7 @@ func (r Record) Due() time.Time {
 // reached the DLQ without the handler seeing its last receive.
 func (r Record) Stalled(now time.Time) bool {
 	unfinished := r.State == Running || r.State == Retrying || r.State == Compensating
-	return unfinished && now.Sub(r.Due()) > StalledAfter
+	return unfinished && r.Parked == nil && now.Sub(r.Due()) > StalledAfter
 }
 
 // Knows returns what the record holds about the message with this id.

@@ -41,8 +41,8 @@ func wander(r *Record, random *rand.Rand, now time.Time) {
 	case r.State == Compensating && choice < 5:
 		r.UndoStep(r.Owed()[0])
 	case r.State == Compensating:
-		if r.CompensationFailed(cause, true, now); choice == 5 {
-			r.StopCompensating(now)
+		if r.Fail(cause, false, now); choice == 5 {
+			r.Die(cause, now)
 		} else {
 			r.Wait(now, time.Time{})
 		}
@@ -58,7 +58,7 @@ func wander(r *Record, random *rand.Rand, now time.Time) {
 		r.Fail(cause, false, now)
 		r.Die(cause, now)
 	case choice == 5:
-		r.Refund(cause, now)
+		r.Suspend(WhyPostponed, "", false, now)
 		r.Wait(now, now)
 	case random.IntN(20) == 0:
 		r.Succeed(now)
@@ -94,7 +94,8 @@ func broken(before, r Record) string {
 		return "its age or history was lost"
 	case len(r.History) > maxHistory || len(r.DeadLetters) > maxDeadLetters || len(r.Cause.Error) > maxError:
 		return "it is past a bound"
-	case r.Header().Trouble != (r.State == Dead || r.State == Retrying || r.State == Compensating || r.State == Running && len(r.History) > 0):
+	case r.Header().Trouble != (r.State == Dead || r.State == Compensating ||
+		!r.Done() && slices.ContainsFunc(r.History, func(a Attempt) bool { return a.Class != "" })):
 		return "it is in the index without trouble, or the reverse"
 	}
 	return ""
@@ -142,7 +143,7 @@ func TestTheLargestRecordFitsAnItem(t *testing.T) {
 		}
 	}
 	r.Die(cause, epoch)
-	r.CompensationFailed(cause, true, epoch)
+	r.Fail(cause, true, epoch)
 	if data, err := json.Marshal(r); err != nil || len(r.Steps) != maxSteps || len(data) < maxResults || len(data) > 350<<10 {
 		t.Errorf("%d steps in %d bytes: %v", len(r.Steps), len(data), err)
 	}

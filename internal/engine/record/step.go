@@ -1,7 +1,6 @@
 package record
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -26,6 +25,19 @@ const (
 	StepCompensated StepStatus = "compensated"
 )
 
+// A Doubt says whether an unfinished step may have taken effect under its
+// present downstream key. Either kind keeps that key from changing.
+type Doubt string
+
+// The doubts.
+const (
+	// DoubtFailed follows an error that is no clear refusal, such as a timeout.
+	DoubtFailed Doubt = "failed"
+	// DoubtUnknown follows a call whose answer nobody saw, as after a crash.
+	// While it lasts, no other step is compensated.
+	DoubtUnknown Doubt = "unknown"
+)
+
 // A Step is what is stored of one step.
 type Step struct {
 	Name   string     `json:"name"`
@@ -36,18 +48,14 @@ type Step struct {
 	// Generation counts the times that the step's downstream key was retired.
 	Generation int      `json:"generation,omitempty"`
 	Failures   Failures `json:"failures,omitempty"` // if it has its own policy
+	Doubt      Doubt    `json:"doubt,omitempty"`
 }
 
 // Finished reports whether the step took effect and has not been undone.
 func (s Step) Finished() bool { return s.Status == StepDone || s.Status == StepOwed }
 
-// Result decodes a stored result. Large integers stay exact in untyped fields.
-func Result[R any](stored json.RawMessage) (result R, err error) {
-	dec := json.NewDecoder(bytes.NewReader(stored))
-	dec.UseNumber()
-	err = dec.Decode(&result)
-	return result, err
-}
+// Unknown reports whether nobody knows if the step took effect.
+func (s Step) Unknown() bool { return s.Status == StepStarted || s.Doubt == DoubtUnknown }
 
 // Step returns what is stored of the named step, which may be nothing.
 func (r Record) Step(name string) Step {
@@ -59,7 +67,7 @@ func (r Record) Step(name string) Step {
 
 // HasEffects reports whether some step has taken effect, or may have.
 func (r Record) HasEffects() bool {
-	return slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Finished() || s.Status == StepStarted })
+	return slices.ContainsFunc(r.Steps, func(s Step) bool { return s.Finished() || s.Unknown() })
 }
 
 // HasCompensations reports whether the job's death would undo any step.
@@ -104,6 +112,9 @@ func (r *Record) StartStep(name string) { r.step(name).Status = StepStarted }
 // UnstartStep notes that a step took no effect.
 func (r *Record) UnstartStep(name string) { r.step(name).Status = "" }
 
+// DoubtStep notes whether the step may have taken effect.
+func (r *Record) DoubtStep(name string, doubt Doubt) { r.step(name).Doubt = doubt }
+
 // RetireStepKey gives the step a new downstream key, so that the provider does
 // not replay its answer to the old one.
 func (r *Record) RetireStepKey(name string) { r.step(name).Generation++ }
@@ -113,17 +124,21 @@ func (r *Record) RetireStepKey(name string) { r.step(name).Generation++ }
 func (r *Record) FinishStep(name string, result json.RawMessage) (err error) {
 	s := r.Step(name)
 	r.Steps = slices.DeleteFunc(r.Steps, func(other Step) bool { return other.Name == name })
-	room := maxResults
-	for _, other := range r.Steps {
-		room -= len(other.Result)
-	}
-	if len(result) > room {
+	if room := r.roomForResults(); len(result) > room {
 		err = fmt.Errorf("it has %d bytes, and only %d of a job's %d are left; return a reference instead", len(result), room, maxResults)
 		result = nil
 	}
-	s.Status, s.Result, s.Failures = StepDone, result, nil
-	r.Steps = append(r.Steps, s)
+	s.Status, s.Result, s.Failures, s.Doubt = StepDone, result, nil, ""
+	r.Steps, r.Waiting = append(r.Steps, s), Waiting{}
 	return err
+}
+
+func (r Record) roomForResults() int {
+	room := maxResults
+	for _, s := range r.Steps {
+		room -= len(s.Result)
+	}
+	return room
 }
 
 // UndoStep notes that a step's effect is gone. A redrive runs it again, with a new key.

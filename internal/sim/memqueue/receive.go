@@ -35,7 +35,7 @@ func (s *Server) ReceiveMessage(ctx context.Context, in *sqs.ReceiveMessageInput
 	for {
 		l, err := onQueue(ctx, s, in.QueueUrl, func(q *queue, now time.Time) (look, error) {
 			wait := cmp.Or(seconds(in.WaitTimeSeconds), q.seconds("ReceiveMessageWaitTimeSeconds"))
-			if q.inFlight >= maxInFlight && wait == 0 && !queueinfo.IsFIFO(q.name) {
+			if q.inFlight >= s.maxInFlight && wait == 0 && !queueinfo.IsFIFO(q.name) {
 				return look{}, &types.OverLimit{Message: aws.String("The queue has too many messages in flight.")}
 			}
 			end := start.Add(wait)
@@ -60,7 +60,7 @@ func (s *Server) ReceiveMessage(ctx context.Context, in *sqs.ReceiveMessageInput
 
 // receive takes the visible front of each ready group in turn.
 func (s *Server) receive(q *queue, in *sqs.ReceiveMessageInput, now time.Time) []types.Message {
-	limit := min(max(int(in.MaxNumberOfMessages), 1), maxInFlight-q.inFlight)
+	limit := min(max(int(in.MaxNumberOfMessages), 1), s.maxInFlight-q.inFlight)
 	var taken []*message
 	for len(taken) < limit && q.ready.Len() > 0 {
 		for m := q.ready.first(); m != nil && m.place != &q.hidden && len(taken) < limit; {

@@ -37,12 +37,21 @@ type Server struct {
 	serial uint64 // of the last message or id made
 	queues map[string]*queue
 	tasks  []*moveTask // oldest first
+
+	maxInFlight int
 }
 
 // New returns a server with no queues. The same seed and the same calls give
 // the same message ids and receipt handles.
 func New(seed uint64) *Server {
-	return &Server{random: rand.New(rand.NewPCG(seed, seed)), queues: map[string]*queue{}}
+	return &Server{random: rand.New(rand.NewPCG(seed, seed)), queues: map[string]*queue{}, maxInFlight: maxInFlight}
+}
+
+// LimitInFlight sets how many received messages each queue may hide.
+func (s *Server) LimitInFlight(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.maxInFlight = n
 }
 
 // Peek lists all of a queue's messages, hidden ones too, in order of arrival

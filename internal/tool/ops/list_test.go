@@ -119,7 +119,7 @@ func TestFind(t *testing.T) {
 			{"", long, jobID(long)},
 			{"", "fine", "name one by its id: mail#job#fine, shop#job#fine"},
 			{"shop", "forgotten", "there is no such job"},
-			{"mail", "later", "it has format 2"},
+			{"mail", "later", "it has format 3"},
 		} {
 			if id, err := w.Find(t.Context(), c.handler, c.ref); id != c.want && !strings.Contains(fmt.Sprint(err), c.want) {
 				t.Errorf("%+v: got %q, %v", c, id, err)

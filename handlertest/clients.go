@@ -1,0 +1,165 @@
+package handlertest
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+
+	"github.com/sqskit/sqskit/idempotency"
+	"github.com/sqskit/sqskit/internal/queueinfo"
+	"github.com/sqskit/sqskit/internal/sim/memqueue"
+)
+
+// Calls counts what a stack's function and its poller have asked of AWS.
+type Calls struct {
+	// Receives and VisibilityChanges count messages, and not requests.
+	Receives, VisibilityChanges int
+	// Sends are to the queue by the clock, and to the repair queue.
+	Sends int
+	// Reads and Writes are of the table, refused writes included. Queries are of its index.
+	Reads, Writes, Queries int
+}
+
+type counters struct {
+	receives, visibilityChanges, sends, reads, writes, queries atomic.Int64
+
+	sent, deleted atomic.Int64 // messages of the source queue
+}
+
+// Calls returns the counts so far.
+func (s *Stack[T]) Calls() Calls {
+	c := &s.count
+	return Calls{
+		Receives: int(c.receives.Load()), VisibilityChanges: int(c.visibilityChanges.Load()), Sends: int(c.sends.Load()),
+		Reads: int(c.reads.Load()), Writes: int(c.writes.Load()), Queries: int(c.queries.Load()),
+	}
+}
+
+// A faultyStore is the store as the function sees it.
+type faultyStore struct {
+	idempotency.Store
+	faults *injector
+	count  *counters
+	index  *laggingIndex // nil unless Options.IndexLag is set
+}
+
+func (s faultyStore) Get(ctx context.Context, id string) (idempotency.Item, error) {
+	s.count.reads.Add(1)
+	if err := s.faults.read(ctx, s.faults.StoreErrors, "reading "+id); err != nil {
+		return idempotency.Item{}, err
+	}
+	return s.Store.Get(ctx, id)
+}
+
+func (s faultyStore) Put(ctx context.Context, item idempotency.Item, replaces string) (idempotency.Item, error) {
+	s.count.writes.Add(1)
+	_, subject, _ := strings.Cut(item.ID, "#")
+	state := cmp.Or(item.State, "empty")
+	if item.Shard != "" {
+		state = "parked"
+	}
+	name := "writing " + strings.TrimSpace(strings.Replace(subject, "#", " ", 1)) + " as " + state
+	return write(ctx, s.faults, s.faults.StoreErrors, name, func() (idempotency.Item, error) {
+		held, err := s.Store.Put(ctx, item, replaces)
+		if err == nil && held.Token == item.Token && s.index != nil {
+			s.index.note(item)
+		}
+		return held, err
+	})
+}
+
+// A faultyIndex is a faultyStore that can find parked jobs.
+type faultyIndex struct {
+	faultyStore
+	source idempotency.Index
+}
+
+func (s faultyIndex) Waiting(ctx context.Context, shard, after string, limit int) ([]idempotency.Item, error) {
+	s.count.queries.Add(1)
+	if err := s.faults.read(ctx, s.faults.StoreErrors, "querying "+shard); err != nil {
+		return nil, err
+	}
+	return s.source.Waiting(ctx, shard, after, limit)
+}
+
+// A laggingIndex shows each write only after a delay.
+type laggingIndex struct {
+	lag time.Duration
+
+	mu      sync.Mutex
+	pending []idempotency.Item // ExpiresAt is when each is to show
+	shown   idempotency.Memory
+}
+
+func (l *laggingIndex) note(item idempotency.Item) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pending = append(l.pending, idempotency.Item{ID: item.ID, Shard: item.Shard, Place: item.Place, ExpiresAt: time.Now().Add(l.lag)})
+}
+
+func (l *laggingIndex) Waiting(ctx context.Context, shard, after string, limit int) ([]idempotency.Item, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for ; len(l.pending) > 0 && !l.pending[0].ExpiresAt.After(time.Now()); l.pending = l.pending[1:] {
+		if _, err := l.shown.Put(ctx, l.pending[0], ""); err != nil { // with no token, each replaces the last
+			return nil, err
+		}
+	}
+	return l.shown.Waiting(ctx, shard, after, limit)
+}
+
+// A faultyQueue is SQS as the function sees it. It is also the engine's Simulator.
+type faultyQueue struct {
+	*memqueue.Server
+	faults *injector
+	count  *counters
+	source string // the source queue's name
+}
+
+// Environ is empty, so that no test depends on the developer's shell.
+func (faultyQueue) Environ() []string { return nil }
+
+func (q faultyQueue) Reach(ctx context.Context, point string) { q.faults.point(ctx, point) }
+
+func (q faultyQueue) GetQueueAttributes(ctx context.Context, in *sqs.GetQueueAttributesInput, _ ...func(*sqs.Options)) (*sqs.GetQueueAttributesOutput, error) {
+	if err := q.faults.read(ctx, q.faults.QueueErrors, "reading the queue's settings"); err != nil {
+		return nil, err
+	}
+	return q.Server.GetQueueAttributes(ctx, in)
+}
+
+func (q faultyQueue) SendMessage(ctx context.Context, in *sqs.SendMessageInput, _ ...func(*sqs.Options)) (*sqs.SendMessageOutput, error) {
+	q.count.sends.Add(1)
+	name, wake := "sending to the repair queue", queueinfo.Name(*in.QueueUrl) == q.source
+	if wake {
+		name = "sending a wake"
+	}
+	return write(ctx, q.faults, q.faults.QueueErrors, name, func() (out *sqs.SendMessageOutput, err error) {
+		for range q.faults.copies(wake) {
+			if out, err = q.Server.SendMessage(ctx, in); err == nil && wake {
+				q.count.sent.Add(1)
+			}
+		}
+		return out, err
+	})
+}
+
+// ChangeMessageVisibilityBatch is no crash point: it follows the last write,
+// and a dead message would add one for each of its receives.
+func (q faultyQueue) ChangeMessageVisibilityBatch(ctx context.Context, in *sqs.ChangeMessageVisibilityBatchInput, _ ...func(*sqs.Options)) (*sqs.ChangeMessageVisibilityBatchOutput, error) {
+	q.count.visibilityChanges.Add(int64(len(in.Entries)))
+	name := "hiding " + *in.Entries[0].ReceiptHandle
+	if err := q.faults.read(ctx, q.faults.QueueErrors, name); err != nil {
+		return nil, err
+	}
+	out, err := q.Server.ChangeMessageVisibilityBatch(ctx, in)
+	if q.faults.strikes(q.faults.LostReplies, "reply to "+name) {
+		return nil, errInjected
+	}
+	return out, err
+}

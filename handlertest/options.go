@@ -1,0 +1,68 @@
+package handlertest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sqskit/sqskit/idempotency"
+)
+
+// Options describes the queue and the function's deployment. The zero value is
+// a standard queue set up as in sqskit's own template, but with no clock.
+type Options struct {
+	FIFO              bool
+	RepairQueue       bool          // implied by Config.RepairQueue
+	MaxReceiveCount   int           // default 30
+	VisibilityTimeout time.Duration // default 3 min
+	FunctionTimeout   time.Duration // default 30 s
+	BatchSize         int           // default 10; more come with a batching window of 1 s
+	Environments      int           // Lambda environments that poll; default 1
+	Retention         time.Duration // of the queue's messages; default 14 days
+	MaxInFlight       int           // hidden messages at which SQS delivers no more; default 120,000
+
+	// Clock runs the clock once a minute, so that jobs can be parked.
+	Clock bool
+	// IndexLag is how long a parked job stays unseen by the clock.
+	IndexLag time.Duration
+	// Store replaces the empty in-memory store. Two stacks that share one share
+	// their jobs and gates, as two deployments do.
+	Store idempotency.Store
+
+	// Seed determines message ids, jitter and faults.
+	Seed   uint64
+	Faults Faults
+
+	crashes *crashPlan
+}
+
+const longestRetention = 14 * 24 * time.Hour
+
+func (o Options) withDefaults() Options {
+	o.MaxReceiveCount = cmp.Or(o.MaxReceiveCount, 30)
+	o.VisibilityTimeout = cmp.Or(o.VisibilityTimeout, 3*time.Minute)
+	o.FunctionTimeout = cmp.Or(o.FunctionTimeout, 30*time.Second)
+	o.BatchSize = cmp.Or(o.BatchSize, 10)
+	o.Environments = cmp.Or(o.Environments, 1)
+	o.Retention = cmp.Or(o.Retention, longestRetention)
+	return o
+}
+
+// validate refuses what Lambda would. The queue checks its own settings.
+func (o Options) validate() error {
+	mostBatch := 10_000
+	if o.FIFO {
+		mostBatch = 10
+	}
+	_, hasIndex := o.Store.(idempotency.Index)
+	switch {
+	case o.BatchSize < 1 || o.BatchSize > mostBatch:
+		return fmt.Errorf("Options.BatchSize is %d; this kind of queue allows 1 to %d", o.BatchSize, mostBatch)
+	case o.Environments < 1:
+		return fmt.Errorf("Options.Environments is %d; use 1 or more", o.Environments)
+	case o.Clock && o.Store != nil && !hasIndex:
+		return errors.New("Options.Clock needs a Store that is an idempotency.Index")
+	}
+	return nil
+}

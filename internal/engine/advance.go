@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"errors"
+	"time"
+
+	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/internal/engine/rules"
+)
+
+// advance takes the job as far as it can go now. Whenever someone else has
+// written first, it decides again from what they wrote.
+func (d *delivery) advance() rules.Verdict {
+	turn, gates := turn{turns: d.in.engine.turns}, newPasses(d.in, d.facts, d.id)
+	defer turn.release()
+	defer gates.cancel()
+	for {
+		before := d.entry.Value
+		plan, err := d.arrive(gates.refusal)
+		switch {
+		case err != nil:
+			return d.deferForToolkit("read the FIFO group's record", err)
+		case plan.Action == rules.Answer:
+			return plan.Verdict
+		case plan.Action == rules.Reject:
+			return d.rejectAs(plan.Verdict)
+		case plan.Action == rules.Claim && !turn.take(d.in.time.work, before.Crashed(time.Now())):
+			d.late = true
+			continue // it had to wait, so the plan is stale
+		case plan.Action == rules.Claim && gates.askBeforeClaim(plan.Record):
+			d.line.Gate = gates.refusal.Gate
+			continue // that may have taken time, or been refused
+		}
+
+		switch err := d.save(plan.Record); {
+		case errors.Is(err, ledger.ErrOvertaken):
+			continue
+		case err != nil:
+			if plan.Action == rules.Claim && !errors.Is(err, ledger.ErrUnreadable) {
+				d.withdrawClaim(before)
+			}
+			return d.deferForToolkit("write the record", err)
+		}
+		if plan.Crashed {
+			d.noteCrash(plan.Action == rules.Claim)
+		}
+		if plan.Action == rules.Write {
+			return plan.Verdict
+		}
+
+		v := d.attempt(gates)
+		if v.Way != rules.Continue {
+			return v
+		}
+		d.tell(v)
+		d.late = true
+	}
+}
+
+// arrive asks the rules what the message does about the record as last seen.
+func (d *delivery) arrive(refusal record.Refusal) (rules.Plan, error) {
+	a := d.arrival()
+	a.Refusal, a.Unusable = refusal, d.unusable()
+	if d.stop != nil && !d.entry.Value.Done() {
+		ctx, cancel := d.in.time.call()
+		defer cancel()
+		var err error
+		if a.BlockedBy, err = d.stop.blocker(ctx, d.id); err != nil {
+			return rules.Plan{}, err
+		}
+	}
+	return d.facts.decide(func(f rules.Facts) rules.Plan { return rules.Arrive(d.entry.Value, a, f) }), nil
+}
+
+// withdrawClaim undoes a claim that may have landed although its write failed.
+// If this fails too, the lease runs out.
+func (d *delivery) withdrawClaim(before record.Record) {
+	if before.ExpiresAt.IsZero() {
+		before = record.Absent(time.Now())
+	}
+	ctx, cancel := d.in.time.call()
+	defer cancel()
+	_ = d.entry.Save(ctx, before)
+}
+
+// noteCrash tells of an earlier attempt that ended unseen. If the job is about
+// to run again it may crash again, so its FIFO group is stopped first.
+func (d *delivery) noteCrash(runsAgain bool) {
+	d.pending = append(d.pending, func() { d.in.report.Crash(d.in.time.table, d.task.Route.Logger, d.handler, d.line.Key) })
+	if runsAgain {
+		if err := d.stopGroup(); err != nil {
+			d.in.report.Problem("stop the FIFO group", err)
+		}
+	}
+}

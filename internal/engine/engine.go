@@ -1,0 +1,142 @@
+// Package engine takes a batch of messages through their jobs. For each message
+// it gathers facts, asks package rules, and carries out the answer.
+//
+// Start reading at deliver, in delivery.go. docs/developing.md has a picture.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/sqskit/sqskit/internal/engine/attempt"
+	"github.com/sqskit/sqskit/internal/engine/gate"
+	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/engine/parking"
+	"github.com/sqskit/sqskit/internal/engine/queue"
+	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/internal/engine/tuning"
+	"github.com/sqskit/sqskit/retry"
+)
+
+// Config is what applies to all of a handler's messages, with its defaults in place.
+type Config struct {
+	Name        string // empty for the queue's name
+	Concurrency int
+	StopGroup   bool
+	Logger      *slog.Logger
+	Metrics     io.Writer
+	Speedup     tuning.Speedup
+	// Bind decodes a message, and chooses its function. It must not panic.
+	Bind func(context.Context, events.SQSMessage) Task
+}
+
+// A Route is what applies to one function's messages, with its defaults in place.
+type Route struct {
+	Keyed       bool
+	Timeout     time.Duration
+	Retention   time.Duration
+	MaxWait     time.Duration
+	RepairQueue string
+	// Breaker has the settings of Config.Breaker, or is nil.
+	Breaker  *record.Gate
+	Classify func(error) retry.Class
+	Redact   func(string) string
+	Observer attempt.Observer
+	Logger   *slog.Logger
+}
+
+// A Task is a message bound to its function. Its key and fingerprint are fixed
+// before the function can change the value.
+type Task struct {
+	Route *Route
+	// Unusable is why the message cannot become a job. Only Route and Policy are then set.
+	Unusable error
+
+	Key, Fingerprint, EventType string
+	Policy                      retry.Policy
+	Gate                        record.Gate
+	Health                      gate.Check
+	Call                        func(context.Context) error
+}
+
+// ErrBadCode marks an unusable message that is not to blame itself.
+var ErrBadCode = errors.New("a function of the Config is at fault")
+
+// A Simulator is the test kit, which passes itself as the SQS client.
+type Simulator interface {
+	// Environ replaces the process's environment.
+	Environ() []string
+	// Reach is told of each point where it may crash the process.
+	Reach(ctx context.Context, point string)
+}
+
+// An Engine is one handler. It is safe for concurrent use.
+type Engine struct {
+	config Config
+	client queue.Client
+	store  ledger.Store
+	gates  *gate.Gates
+	clock  *parking.Clock // nil if the store has no index
+	reach  func(context.Context, string)
+	turns  *semaphore.Weighted // see turn
+
+	mu     sync.Mutex
+	queues map[string]*queue.Queue // by ARN
+}
+
+// New returns an engine. It makes no call.
+func New(config Config, client queue.Client, store ledger.Store) *Engine {
+	gates := gate.New(store, config.Speedup)
+	e := &Engine{
+		config: config, client: client, store: store, gates: gates, clock: parking.New(store, gates, config.Speedup),
+		reach: func(context.Context, string) {}, turns: semaphore.NewWeighted(wholeProcess), queues: map[string]*queue.Queue{},
+	}
+	if sim, ok := client.(Simulator); ok {
+		e.reach = sim.Reach
+	}
+	return e
+}
+
+// Handle processes one batch. Its only error is for an event that is not from SQS.
+func (e *Engine) Handle(ctx context.Context, event events.SQSEvent) (events.SQSEventResponse, error) {
+	if event.Records == nil {
+		return events.SQSEventResponse{}, errors.New("it has no Records")
+	}
+	messages := make([]queue.Message, len(event.Records))
+	for i, raw := range event.Records {
+		q, isQueue := e.queue(raw.EventSourceARN)
+		switch {
+		case raw.EventSource != "aws:sqs":
+			return events.SQSEventResponse{}, fmt.Errorf("record %d has the eventSource %q", i, raw.EventSource)
+		case raw.MessageId == "":
+			return events.SQSEventResponse{}, fmt.Errorf("record %d has no messageId", i)
+		case !isQueue:
+			return events.SQSEventResponse{}, fmt.Errorf("record %d has the eventSourceARN %q", i, raw.EventSourceARN)
+		}
+		messages[i] = q.Message(raw)
+	}
+	return runBatch(ctx, e, messages), nil
+}
+
+func (e *Engine) queue(arn string) (q *queue.Queue, ok bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if q, ok = e.queues[arn]; !ok {
+		if q, ok = queue.New(arn, e.client); ok {
+			e.queues[arn] = q
+		}
+	}
+	return q, ok
+}
+
+// handler returns the name that scopes the keys of a queue's jobs.
+func (e *Engine) handler(q *queue.Queue) string { return cmp.Or(e.config.Name, q.Name) }

@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"github.com/sqskit/sqskit/internal/engine/queue"
+	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/internal/engine/rules"
+)
+
+// facts gathers what the rules need to know about one delivery. The queue's
+// settings and the clock's heartbeat each cost a call, so they are read only
+// when a decision depends on them. Once the task is set, it is safe for concurrent use.
+type facts struct {
+	in      *invocation
+	message queue.Message
+	handler string
+	task    Task
+	wake    record.Wake // set if the job's record knows it
+	random  float64
+
+	// parkable returns nil unless the message can be parked and the clock runs.
+	parkable func() *record.Parked
+}
+
+func newFacts(in *invocation, m queue.Message, handler string) *facts {
+	f := &facts{in: in, message: m, handler: handler, random: m.Random()}
+	f.parkable = sync.OnceValue(func() *record.Parked {
+		// A wake has shown that the clock works, and its job may be parked still.
+		if p := m.Parkable(); p != nil && in.engine.clock != nil && (f.woken() || f.clockIsLive()) {
+			return p
+		}
+		return nil
+	})
+	return f
+}
+
+func (f *facts) woken() bool { return f.wake.Record != "" }
+
+// fresh reports whether the job has not had to wait for this delivery.
+func (f *facts) fresh() bool { return f.message.Receives == 1 && !f.woken() }
+
+// now returns the facts as far as they are known without a call. They say that
+// the message cannot be parked.
+func (f *facts) now() rules.Facts {
+	m, settings := f.message, f.message.Queue.Settings()
+	known := rules.Facts{
+		Now: time.Now(), Random: f.random, Speedup: f.in.engine.config.Speedup,
+		Message: rules.Message{ID: m.Raw.MessageId, Receives: m.Receives, Sent: m.Sent, Wake: f.wake},
+		Queue:   rules.Queue{MaxReceives: settings.MaxReceives, Retention: settings.Retention},
+		Policy:  f.task.Policy, Gated: f.task.Gate.ID != "",
+	}
+	if f.task.Route != nil {
+		known.MaxWait = f.task.Route.MaxWait
+	}
+	return known
+}
+
+// forJob returns the facts that the running function may ask about.
+func (f *facts) forJob(r record.Record) rules.Facts {
+	if !f.message.Queue.Asked() {
+		f.readSettings()
+	}
+	known := f.now()
+	if known.OnLastReceive(r) {
+		known.Parkable = f.parkable()
+	}
+	return known
+}
+
+// decide asks a rule, and asks again with each fact that turns out to matter.
+func (f *facts) decide(rule func(rules.Facts) rules.Plan) rules.Plan {
+	plan := rule(f.now())
+	if plan.Verdict.Way == rules.Acknowledge || plan.Action == rules.Claim && !f.now().OnLastReceive(plan.Record) {
+		return plan
+	}
+	f.readSettings()
+	known := f.now()
+	if f.in.engine.clock != nil {
+		known.Parkable, known.Secret = f.message.Parkable(), rand.Text()
+	}
+	if plan = rule(known); plan.NeedsClock() && f.parkable() == nil {
+		plan = rule(f.now())
+	}
+	return plan
+}
+
+// readSettings makes sure that the queue's settings have been asked for.
+// Everything works on without them.
+func (f *facts) readSettings() {
+	ctx, cancel := f.in.time.optionalCall()
+	defer cancel()
+	if err := f.message.Queue.Refresh(ctx); err != nil {
+		f.in.report.Problem("read the queue's settings", err)
+	}
+}
+
+func (f *facts) clockIsLive() bool {
+	ctx, cancel := f.in.time.optionalCall()
+	defer cancel()
+	live, err := f.in.engine.clock.Live(ctx, f.handler, f.message.Queue.Name)
+	if err != nil {
+		f.in.report.Problem("read the clock's heartbeat", err)
+	}
+	return live
+}

@@ -1,0 +1,151 @@
+package gate
+
+import (
+	"context"
+	"time"
+
+	"github.com/sqskit/sqskit/internal/engine/record"
+)
+
+// permit waits for the level's rate to allow the call, if that is soon.
+func (p *Pass) permit(ctx context.Context, v visit) record.Refusal {
+	var latestStart time.Time
+	for {
+		s, now := v.state(), time.Now()
+		rate, why := s.rate(p.call.Fresh, now)
+		switch {
+		case rate == 0 && now.Before(s.HoldUntil):
+			return p.queue(ctx, v, record.WhyRate)
+		case rate == 0:
+			return record.Refusal{}
+		case latestStart.IsZero():
+			latestStart = holdUntil(ctx, s.holdFor(rate, p.call.Fresh))
+		}
+
+		at, set, err := v.drawPermit(ctx, p.call.Fresh, latestStart)
+		switch {
+		case err != nil && s.limit().Rate > 0 || ctx.Err() != nil:
+			return p.unreachable(ctx, v)
+		case at.IsZero():
+			if rate, _ = v.state().rate(p.call.Fresh, now); rate > 0 {
+				return p.queue(ctx, v, why)
+			}
+			continue
+		case !sleep(ctx, at):
+			return p.unreachable(ctx, v)
+		}
+		if s = v.state(); s.Learned.Why == record.WhyRate { // it may have been cut meanwhile
+			_ = v.locked(ctx, func() error { return v.look(ctx, 10*recent) }) // on an error the old view serves
+			s = v.state()
+		}
+		if s.Learned.Set.Equal(set) && !time.Now().Before(s.HoldUntil) {
+			p.notePermit(v, set)
+			return record.Refusal{}
+		}
+	}
+}
+
+// drawPermit returns the time of a permit, or zero if none comes by latestStart.
+func (v visit) drawPermit(ctx context.Context, fresh bool, latestStart time.Time) (at, set time.Time, err error) {
+	err = v.locked(ctx, func() error {
+		s, m := v.state(), v.moment()
+		if !v.permits.set.Equal(s.Learned.Set) {
+			v.permits = block{}
+		}
+		var ok bool
+		if at, ok = v.permits.take(latest(m.now.Add(-staleAfter), s.HoldUntil)); ok {
+			set = v.permits.set
+			return nil
+		}
+		// A refusal that the view already shows costs no call.
+		if _, ok := s.draw(v.permits, fresh, latestStart, m); !ok {
+			return nil
+		}
+		var drawn block
+		err := v.update(ctx, func(s *State, m moment) bool {
+			drawn, ok = s.draw(v.permits, fresh, latestStart, m)
+			return ok
+		})
+		if ok && (err == nil || s.limit().Rate == 0) {
+			v.permits = drawn
+			at, _ = v.permits.take(time.Time{})
+			set = drawn.set
+		}
+		return err
+	})
+	return at, set, err
+}
+
+// slot takes one of the level's slots, if one is free soon.
+func (p *Pass) slot(ctx context.Context, v visit) record.Refusal {
+	c, s := p.call, v.state()
+	if s.limit().Concurrency == 0 {
+		return record.Refusal{}
+	}
+	hold, every := s.slotHold(c.Fresh)
+	for end := holdUntil(ctx, hold); !v.state().queued(c.Fresh, time.Now()); {
+		var taken bool
+		err := v.locked(ctx, func() error {
+			return v.update(ctx, func(s *State, _ moment) bool {
+				taken = s.takeSlot(c.Token, c.Lease)
+				return taken
+			})
+		})
+		if taken { // after an error too, since the write may have landed
+			p.slots = append(p.slots, v)
+		}
+		next := time.Now().Add(seconds(every.Seconds() * (0.5 + c.Random)))
+		switch {
+		case err != nil:
+			return p.unreachable(ctx, v)
+		case taken:
+			return record.Refusal{}
+		case next.After(end) || !sleep(ctx, next):
+			return p.queue(ctx, v, record.WhyConcurrency)
+		}
+	}
+	return p.queue(ctx, v, record.WhyConcurrency)
+}
+
+// queue refuses a call that a limit holds back. The job gets a time to come
+// back if its turn is near, and otherwise stands in line.
+func (p *Pass) queue(ctx context.Context, v visit, why record.Why) record.Refusal {
+	c, s, now := p.call, v.state(), time.Now()
+	refusal := record.Refusal{Why: why, Firm: s.limit() != record.Limit{}}
+	if s.polls(now) {
+		refusal.Until = latest(now, s.HoldUntil).Add(seconds(2 + 10*c.Random))
+		return refusal
+	}
+	canPark := c.CanPark()
+	_ = v.locked(ctx, func() error { // with no time, the job stands in line or waits as for an outage
+		var ok bool
+		if refusal.Until, ok = v.places.take(latest(now, s.HoldUntil)); ok {
+			return nil
+		}
+		if s := v.state(); s.full(c.Fresh, canPark, now) && (!canPark || !s.crowd(now)) {
+			return nil
+		}
+		var reserved block
+		err := v.update(ctx, func(s *State, m moment) bool {
+			if reserved = (block{}); s.full(c.Fresh, canPark, m.now) {
+				return canPark && s.crowd(m.now)
+			}
+			reserved = s.reserve(v.places, m)
+			return true
+		})
+		v.places = reserved
+		refusal.Until, _ = v.places.take(time.Time{})
+		return err
+	})
+	return refusal
+}
+
+// unreachable refuses a call because time ran out, or because the table could
+// not say whether a declared limit allows it.
+func (p *Pass) unreachable(ctx context.Context, v visit) record.Refusal {
+	refusal := record.Refusal{Why: record.WhyToolkit, Until: v.moment().in(seconds(10 + 20*p.call.Random)), Firm: true}
+	if ctx.Err() != nil {
+		refusal.Why, refusal.Until = record.WhyNoTime, time.Now().Add(time.Second)
+	}
+	return refusal
+}

@@ -1,0 +1,158 @@
+// Package report writes an invocation's log lines and metrics. The body of a
+// message is never logged.
+package report
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/sqskit/sqskit/internal/engine/metrics"
+	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/internal/engine/rules"
+	"github.com/sqskit/sqskit/retry"
+)
+
+// A Report belongs to one invocation. It is safe for concurrent use.
+type Report struct {
+	Metrics metrics.Set
+
+	mu       sync.Mutex
+	problems []problem
+}
+
+type problem struct {
+	doing string
+	err   error
+}
+
+// Problem notes a call of sqskit's own that failed. It is logged when the
+// invocation ends, so that a slow logger cannot hold up a write.
+func (r *Report) Problem(doing string, err error) {
+	r.Metrics.Count(metrics.ToolkitErrors)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.problems = append(r.problems, problem{doing, err})
+}
+
+// Flush writes the metrics and logs the problems.
+func (r *Report) Flush(ctx context.Context, logger *slog.Logger, w io.Writer, function string) {
+	if err := r.Metrics.Flush(w, function); err != nil {
+		r.Problem("write metrics", err)
+	}
+	r.mu.Lock()
+	problems := r.problems
+	r.problems = nil
+	r.mu.Unlock()
+	for _, p := range problems {
+		logger.ErrorContext(ctx, "sqskit could not "+p.doing, "error", p.err)
+	}
+}
+
+// A Line tells what became of a delivery, or of one of its attempts.
+type Line struct {
+	Handler, Key, MessageID string
+	Verdict                 rules.Verdict
+	Gate                    record.Gate // the one that it waits at
+
+	Attempt  int // zero if the function did not run
+	Duration time.Duration
+	Stack    []byte
+}
+
+// Log counts a line's outcome, and logs it.
+func (r *Report) Log(ctx context.Context, logger *slog.Logger, l Line) {
+	v, level := l.Verdict, slog.LevelInfo
+	switch v.Outcome {
+	case rules.Succeeded:
+		r.Metrics.Count(metrics.Succeeded)
+	case rules.Skipped:
+		r.Metrics.Count(metrics.Skipped)
+	case rules.Duplicate:
+		r.Metrics.Count(metrics.Duplicates)
+	case rules.Deferred:
+		r.Metrics.Count(metrics.Deferrals)
+	case rules.Retrying:
+		r.Metrics.Count(metrics.Retries)
+		level = slog.LevelWarn
+	case rules.Compensating:
+		level = slog.LevelWarn
+	case rules.Dead:
+		r.Metrics.Count(metrics.Dead)
+		level = slog.LevelError
+		if reason := v.Cause.Reason; l.Attempt == 0 && (reason == record.BadBody || reason == record.BadCode || reason == record.Conflict || reason == record.Expired) {
+			r.Metrics.Count(metrics.Failures(v.Cause.Class))
+		}
+	case rules.DeadLetter:
+		level = slog.LevelDebug // one death would otherwise log on every receive
+	}
+	switch v.Way {
+	case rules.Repair:
+		r.Metrics.Count(metrics.Repairs)
+	case rules.Park:
+		r.Metrics.Count(metrics.Parked)
+	}
+	if l.Attempt > 0 {
+		r.Metrics.Observe(metrics.Duration, l.Duration.Milliseconds())
+	}
+	if logger.Enabled(ctx, level) {
+		logger.LogAttrs(ctx, level, "job", l.attrs()...)
+	}
+}
+
+func (l Line) attrs() []slog.Attr {
+	v, attrs := l.Verdict, make([]slog.Attr, 0, 12)
+	add := func(key, value string) {
+		if value != "" {
+			attrs = append(attrs, slog.String(key, value))
+		}
+	}
+	add("handler", l.Handler)
+	add("key", l.Key)
+	add("messageId", l.MessageID)
+	add("outcome", string(v.Outcome))
+	if l.Attempt > 0 {
+		attrs = append(attrs, slog.Int("attempt", l.Attempt), slog.Int64("durationMs", l.Duration.Milliseconds()))
+	}
+	add("class", string(v.Cause.Class))
+	add("step", v.Cause.Step)
+	if v.IsDead() {
+		add("reason", string(v.Cause.Reason))
+	} else {
+		add("reason", cmp.Or(string(v.Wait.Why), string(v.Cause.Reason)))
+	}
+	add("gate", record.HandlerOf(l.Gate.ID))
+	add("gateKey", l.Gate.Key)
+	add("error", v.Cause.Error)
+	if (v.Way == rules.Hide || v.Way == rules.Park) && v.Wait.Length > 0 {
+		attrs = append(attrs, slog.Time("nextAttempt", v.Wait.Until.UTC()), slog.Int64("waitSeconds", int64((v.Wait.Length+time.Second-1)/time.Second)))
+	}
+	switch v.Way {
+	case rules.Repair:
+		attrs = append(attrs, slog.Bool("repairQueue", true))
+	case rules.Park:
+		attrs = append(attrs, slog.Bool("parked", true))
+	}
+	add("stack", string(l.Stack))
+	return attrs
+}
+
+// Crash tells of an attempt whose own process could not.
+func (r *Report) Crash(ctx context.Context, logger *slog.Logger, handler, key string) {
+	r.Metrics.Count(metrics.Failures(retry.Crash))
+	logger.WarnContext(ctx, "an earlier attempt ended without a record", "handler", handler, "key", key, "class", retry.Crash)
+}
+
+// Ended measures a job if an attempt has just ended it.
+func (r *Report) Ended(job record.Record) {
+	if job.Attempt == 0 || !job.Done() && job.State != record.Dead {
+		return
+	}
+	r.Metrics.Observe(metrics.Attempts, int64(job.Attempt))
+	if first := job.History[0]; job.State == record.Succeeded && first.Class != "" {
+		r.Metrics.Observe(metrics.TimeToRecovery, int64(time.Since(first.Start.Add(first.Duration))/time.Second))
+	}
+}
