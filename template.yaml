@@ -49,6 +49,8 @@ Resources:
       AttributeDefinitions:
         - { AttributeName: id, AttributeType: S }
         - { AttributeName: trouble, AttributeType: S }
+        - { AttributeName: wait_shard, AttributeType: S }
+        - { AttributeName: wait_place, AttributeType: S }
       KeySchema:
         - { AttributeName: id, KeyType: HASH }
       GlobalSecondaryIndexes:
@@ -56,6 +58,11 @@ Resources:
           KeySchema:
             - { AttributeName: trouble, KeyType: HASH }
           Projection: { ProjectionType: ALL }
+        - IndexName: waiting # sparse: only parked jobs are in it
+          KeySchema:
+            - { AttributeName: wait_shard, KeyType: HASH }
+            - { AttributeName: wait_place, KeyType: RANGE }
+          Projection: { ProjectionType: KEYS_ONLY }
       TimeToLiveSpecification: { AttributeName: expires_at, Enabled: true }
       SSESpecification: { SSEEnabled: true }
 
@@ -78,7 +85,10 @@ Resources:
               Action: [dynamodb:GetItem, dynamodb:PutItem]
               Resource: !GetAtt JobsTable.Arn
             - Effect: Allow
-              Action: [sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
+              Action: [dynamodb:Query]
+              Resource: !Sub ${JobsTable.Arn}/index/waiting
+            - Effect: Allow
+              Action: [sqs:ChangeMessageVisibility, sqs:GetQueueAttributes, sqs:SendMessage]
               Resource: !GetAtt LabelsQueue.Arn
       Events:
         Messages:
@@ -89,6 +99,12 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures] # without it, failed messages are deleted
             ScalingConfig:
               MaximumConcurrency: 20
+        Clock: # wakes parked jobs
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: rate(1 minute)
+            OmitName: true # or two stacks claim one name
+            Input: !Sub '{"sqskit": "clock", "queues": ["${LabelsQueue.Arn}"]}'
 
   LabelsQueue:
     Type: AWS::SQS::Queue
@@ -132,7 +148,10 @@ Resources:
               Action: [dynamodb:GetItem, dynamodb:PutItem]
               Resource: !GetAtt JobsTable.Arn
             - Effect: Allow
-              Action: [sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
+              Action: [dynamodb:Query]
+              Resource: !Sub ${JobsTable.Arn}/index/waiting
+            - Effect: Allow
+              Action: [sqs:ChangeMessageVisibility, sqs:GetQueueAttributes, sqs:SendMessage]
               Resource: !GetAtt ContentQueue.Arn
             - Effect: Allow
               Action: [sqs:SendMessage]
@@ -146,6 +165,12 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures] # without it, failed messages are deleted
             ScalingConfig:
               MaximumConcurrency: 20
+        Clock: # wakes parked jobs
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: rate(1 minute)
+            OmitName: true # or two stacks claim one name
+            Input: !Sub '{"sqskit": "clock", "queues": ["${ContentQueue.Arn}"]}'
 
   ContentQueue:
     Type: AWS::SQS::Queue

@@ -28,6 +28,7 @@ type Function struct {
 	// Env has an error of its own only if the names are unknown.
 	Env         Field[map[string]Field[string]]
 	Events      []*Event // SQS events only
+	Clocks      []*Clock
 	Permissions Permissions
 
 	codeDir, buildMethod, runtime, handler Field[string]
@@ -79,6 +80,19 @@ func (t *Template) Function(name string) (*Function, error) {
 	return nil, fmt.Errorf("%s has no function %q; it has: %s", t.file, name, cmp.Or(ids(t.Functions), "none"))
 }
 
+// FunctionName returns the name in a function's name or ARN, without its alias or version.
+func FunctionName(ref string) string {
+	if _, name, isARN := strings.Cut(ref, ":function:"); isARN {
+		ref = name
+	}
+	name, _, _ := strings.Cut(ref, ":")
+	return name
+}
+
+func (t *Template) functionNamed(ref string) *Function {
+	return first(t.Functions, func(f *Function) bool { return f.Name == FunctionName(ref) })
+}
+
 func ids(functions []*Function) string {
 	var ids []string
 	for _, f := range functions {
@@ -125,6 +139,8 @@ func (t *Template) readFunction(r *resolver, res Resource) *Function {
 			t.Unread = append(t.Unread, fmt.Errorf("%w; so event %s of %s is not read", err, id, f.ID))
 		case typ == "SQS":
 			f.Events = append(f.Events, t.readEvent(id, event.Pos, event.Get("Properties"), "Queue"))
+		case typ == "Schedule" || typ == "ScheduleV2":
+			f.readScheduleEvent(id, event, res.whole.Get("Properties", "Events", id))
 		case typ == "SNS" && event.Get("Properties", "SqsSubscription").IsSet():
 			if e := t.readSubscription(r, f.ID+id, event.Get("Properties", "SqsSubscription")); e != nil {
 				f.Events = append(f.Events, e)
@@ -162,16 +178,12 @@ func (t *Template) readMappings() {
 			continue
 		}
 		target, err := res.Properties.Get("FunctionName").Text()
-		if _, name, isARN := strings.Cut(target, ":function:"); isARN {
-			target = name
-		}
-		target, _, _ = strings.Cut(target, ":") // drop an alias or a version
-		if f := first(t.Functions, func(f *Function) bool { return f.Name == target }); f != nil {
+		if f := t.functionNamed(target); f != nil {
 			f.Events = append(f.Events, e)
 			continue
 		}
 		if err == nil {
-			err = &Error{res.Pos, "function " + target + " is not in this template"}
+			err = &Error{res.Pos, "function " + FunctionName(target) + " is not in this template"}
 		}
 		t.Unread = append(t.Unread, fmt.Errorf("%w; so %s is not read", err, res.ID))
 	}

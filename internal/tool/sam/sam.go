@@ -110,6 +110,7 @@ func Parse(file string, data []byte, opts Options) (*Template, error) {
 		t.Functions = append(t.Functions, t.readFunction(r, res))
 	}
 	t.readMappings()
+	t.readSchedules()
 	if r.exceeded != nil {
 		return nil, r.exceeded
 	}
