@@ -31,15 +31,18 @@ func (o order) Validate() error {
 	return nil
 }
 
+// Orders wait at the gate, and spend no attempts, while the carrier is down or throttles.
+var carrierGate = handler.Gate{Name: "carrier"}
+
 var config = handler.Config[order]{
 	Name: "labels",
 	Key:  func(o order) string { return o.Number },
+	Gate: func(order) handler.Gate { return carrierGate },
 	Retry: retry.Policy{
 		MaxAttempts: 8,
 		Backoff:     retry.Exponential{Initial: 15 * time.Second, Max: 10 * time.Minute},
 	},
 	Timeout: 10 * time.Second,
-	Breaker: &handler.Breaker{},
 }
 
 type shipper struct{ carrier api.Client }

@@ -14,12 +14,9 @@ import (
 // A Carrier sells labels. It answers 422 for a postal code that is not five
 // digits, or that starts with 99 until [Carrier.OpenAlaska].
 type Carrier struct {
-	mu        sync.Mutex
-	downUntil time.Time
-	perSecond int
-	second    time.Time
-	used      int
-	alaska    bool
+	mu      sync.Mutex
+	trouble trouble
+	alaska  bool
 
 	byKey    map[string]string
 	labels   map[string]int
@@ -28,18 +25,18 @@ type Carrier struct {
 
 var postalCode = regexp.MustCompile(`^\d{5}$`)
 
-// Outage answers 503 for the next d.
+// Outage answers 503 for d, from the next call on.
 func (c *Carrier) Outage(d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.downUntil = time.Now().Add(d)
+	c.trouble.outage(d)
 }
 
 // Limit answers 429, with Retry-After, past so many calls a second. Zero lifts it.
 func (c *Carrier) Limit(perSecond int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.perSecond = perSecond
+	c.trouble.perSecond = perSecond
 }
 
 // OpenAlaska makes postal codes that start with 99 valid.
@@ -74,20 +71,10 @@ func (c *Carrier) createLabel(w http.ResponseWriter, r *http.Request) {
 	if c.labels == nil {
 		c.byKey, c.labels, c.statuses = map[string]string{}, map[string]int{}, map[int]int{}
 	}
-	now := time.Now()
-	if now.Sub(c.second) >= time.Second {
-		c.second, c.used = now, 0
-	}
-	c.used++
-
 	key := r.Header.Get("Idempotency-Key")
-	status, problem := http.StatusOK, ""
+	status, problem := c.trouble.admit(w)
 	switch {
-	case now.Before(c.downUntil):
-		status, problem = http.StatusServiceUnavailable, "down for maintenance"
-	case c.perSecond > 0 && c.used > c.perSecond:
-		status, problem = http.StatusTooManyRequests, "rate limit reached"
-		w.Header().Set("Retry-After", "1")
+	case problem != "":
 	case !postalCode.MatchString(o.PostalCode):
 		status, problem = http.StatusUnprocessableEntity, "invalid postal code"
 	case strings.HasPrefix(o.PostalCode, "99") && !c.alaska:

@@ -1,19 +1,22 @@
 // Package sandbox plays the services that the example functions call: a
-// carrier, a content studio and a host of dataset snapshots. Each keeps its
-// own count of effects, by which the demo and the tests judge sqskit.
+// carrier, a content studio, a host of dataset snapshots and customers' webhook
+// endpoints. Each keeps its own count of effects, by which the demo and the
+// tests judge sqskit.
 package sandbox
 
 import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 )
 
-// A Server is all three services on one [http.Handler].
+// A Server is all the services on one [http.Handler].
 type Server struct {
 	Carrier   Carrier
 	Studio    Studio
 	Snapshots Snapshots
+	Customers Customers
 
 	mux http.ServeMux
 }
@@ -28,12 +31,17 @@ func New() *Server {
 	s.mux.HandleFunc("POST /withdrawals", s.Studio.withdraw)
 	s.mux.HandleFunc("POST /publications", s.Studio.publish)
 	s.mux.HandleFunc("GET /snapshots/{dataset}/{file}", s.Snapshots.serve)
+	s.mux.HandleFunc("POST /webhooks/{customer}", s.Customers.receive)
 	return s
 }
 
 // Env returns the variables that point the functions at a Server's URL.
 func Env(url string) map[string]string {
-	return map[string]string{"CARRIER_URL": url, "STUDIO_URL": url, "SNAPSHOT_URL": url}
+	var endpoints []string
+	for _, customer := range []string{"acme", "globex", "initech", "hooli"} {
+		endpoints = append(endpoints, customer+"="+url+"/webhooks/"+customer)
+	}
+	return map[string]string{"CARRIER_URL": url, "STUDIO_URL": url, "SNAPSHOT_URL": url, "WEBHOOK_ENDPOINTS": strings.Join(endpoints, ",")}
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
