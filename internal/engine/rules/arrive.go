@@ -78,11 +78,25 @@ func identify(r record.Record, f Facts) (me record.Message, redriven bool) {
 	sentAnew := !known && (me.Wake == "" || sameWake(r.Message) || slices.ContainsFunc(r.DeadLetters, sameWake))
 	switch {
 	case r.State == record.Dead || r.State == record.Compensating && !r.Compensation.Rerun:
-		return me, returned || sentAnew && f.Message.Sent.After(r.DiedAt)
+		return me, returned || sentAnew && f.Message.Sent.After(lastHeardOf(r, me))
 	case r.Stalled(f.Now):
 		return me, returned || sentAnew && f.Message.Sent.After(r.Due())
 	}
 	return me, returned && r.Message.ID == me.ID
+}
+
+// lastHeardOf returns the time before which no redrive of a dead job can have
+// sent me. Compensations may be parked and woken long after the death, and SQS
+// may hold two messages for one send.
+func lastHeardOf(r record.Record, me record.Message) time.Time {
+	if me.Wake == "" {
+		return r.DiedAt
+	}
+	times := []time.Time{r.DiedAt, r.Started}
+	for _, a := range r.History {
+		times = append(times, a.Start.Add(a.Duration))
+	}
+	return slices.MaxFunc(times, time.Time.Compare)
 }
 
 // withoutRunning answers a message that is a conflict or a copy, or whose key is busy.
