@@ -28,8 +28,7 @@ type facts struct {
 func newFacts(in *invocation, m queue.Message, handler string) *facts {
 	f := &facts{in: in, message: m, handler: handler, random: m.Random()}
 	f.parkable = sync.OnceValue(func() *record.Parked {
-		// A wake has shown that the clock works, and its job may be parked still.
-		if p := m.Parkable(); p != nil && in.engine.clock != nil && (f.woken() || f.clockIsLive()) {
+		if p := m.Parkable(); p != nil && in.engine.clock != nil && f.clockIsLive() {
 			return p
 		}
 		return nil
@@ -97,12 +96,17 @@ func (f *facts) readSettings() {
 	}
 }
 
+// clockIsLive reports whether the clock runs and can send. A wake has shown that it
+// could, and is in doubt only if the heartbeat says that it has stopped since.
 func (f *facts) clockIsLive() bool {
 	ctx, cancel := f.in.time.optionalCall()
 	defer cancel()
-	live, err := f.in.engine.clock.Live(ctx, f.handler, f.message.Queue.Name)
+	beat, err := f.in.engine.clock.Heartbeat(ctx, f.handler, f.message.Queue.Name)
 	if err != nil {
 		f.in.report.Problem("read the clock's heartbeat", err)
 	}
-	return live
+	if f.woken() {
+		return err != nil || beat.Recent(time.Now())
+	}
+	return beat.Live(time.Now())
 }

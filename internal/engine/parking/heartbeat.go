@@ -26,6 +26,7 @@ const (
 	// trustFor is how long an environment relies on what it has read of a heartbeat.
 	trustFor = 30 * time.Second
 	// failingFor is how long a failed send stops parking, unless one succeeds.
+	// It outlasts the wait before that send is tried again.
 	failingFor = time.Hour
 )
 
@@ -47,8 +48,11 @@ func (h Heartbeat) Header() ledger.Item {
 	return ledger.Item{Format: 2, ExpiresAt: h.At.Add(record.DefaultRetention)}
 }
 
-// Live reports whether jobs may be parked.
-func (h Heartbeat) Live(now time.Time) bool { return now.Sub(h.At) < liveFor && h.Error == "" }
+// Recent reports whether the clock still runs.
+func (h Heartbeat) Recent(now time.Time) bool { return now.Sub(h.At) < liveFor }
+
+// Live reports whether the clock runs and can send, so that jobs may be parked.
+func (h Heartbeat) Live(now time.Time) bool { return h.Recent(now) && h.Error == "" }
 
 // HeartbeatID returns the id of the heartbeat's item for a handler's queue.
 func HeartbeatID(handler, queueName string) string {
@@ -80,13 +84,14 @@ func New(store ledger.Store, gates *gate.Gates, speedup tuning.Speedup) *Clock {
 	return nil
 }
 
-// Live reports whether a queue's clock runs, and can send.
-func (c *Clock) Live(ctx context.Context, handler, queueName string) (bool, error) {
+// Heartbeat returns a queue's heartbeat, which it reads again only now and then.
+// With an error it returns the last that it knew, if any.
+func (c *Clock) Heartbeat(ctx context.Context, handler, queueName string) (Heartbeat, error) {
 	id := HeartbeatID(handler, queueName)
 	known, _ := c.watched.LoadOrStore(id, &watch{lock: semaphore.NewWeighted(1)})
 	w := known.(*watch)
 	if err := w.lock.Acquire(ctx, 1); err != nil {
-		return false, err
+		return Heartbeat{}, err
 	}
 	defer w.lock.Release(1)
 
@@ -97,7 +102,7 @@ func (c *Clock) Live(ctx context.Context, handler, queueName string) (bool, erro
 			w.beat, w.read = entry.Value, time.Now()
 		}
 	}
-	return w.beat.Live(time.Now()), err
+	return w.beat, err
 }
 
 // beat changes a heartbeat. If another tick writes first, that one's word stands.
