@@ -32,7 +32,7 @@ func (s *Stack[T]) tick() {
 		env := s.environments[s.ticks%len(s.environments)]
 		ticks.Go(func() {
 			err := env.run("the clock", func(ctx context.Context, h *handler.Handler) error { return h.Tick(ctx, s.queue.arn) })
-			if err != nil && !errors.Is(err, errInjected) && !errors.Is(err, errCrashed) && s.opts.Store == nil {
+			if err != nil && !errors.Is(err, errCrashed) && s.opts.Faults == (Faults{}) && s.opts.Store == nil {
 				s.t.Errorf("handlertest: %v", err)
 			}
 		})

@@ -18,6 +18,8 @@ const (
 	wakesAtOnce = 128
 	// A job that nothing claims is sent again, ever later.
 	firstResend, lastResend = 15 * time.Minute, 6 * time.Hour
+	// A send that failed is tried again sooner, and at the latest after firstResend.
+	firstRetry = time.Second
 	// mostFailures ends a tick that cannot send at all.
 	mostFailures = 20
 )
@@ -94,24 +96,34 @@ func (k *waker) wake(ctx context.Context, w waiter, at time.Time) (sent bool, se
 	if entry == nil {
 		return false, nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*ledger.CallTimeout)
-	defer cancel()
-
 	r, now := entry.Value.Clone(), time.Now()
-	resend := k.clock.speedup.Real(min(firstResend<<min(r.Parked.Sends, 10), lastResend))
+	resend := k.clock.speedup.Real(doubled(firstResend, lastResend, r.Parked.Sends))
 	wake := r.Send(w.id, now.Add(max(at.Sub(now), 0)+resend))
-	if err := entry.Save(ctx, r); ledger.Refused(err) {
+	if err := save(ctx, entry, r); ledger.Refused(err) {
 		return false, nil, nil
 	} else if err != nil {
 		return false, nil, err
 	}
 
-	if err := k.queue.Wake(ctx, *r.Parked, wake, at); err != nil {
-		if r.Parked.Sends <= 3 { // a passing failure need not cost 15 minutes
-			r.Reschedule(at)
-			_ = entry.Save(ctx, r) // if this fails, the job is sent again all the same
-		}
+	sending, cancel := context.WithTimeout(ctx, ledger.CallTimeout)
+	defer cancel()
+	if err := k.queue.Wake(sending, *r.Parked, wake, at); err != nil {
+		// It goes behind the jobs that are due, which it would otherwise keep from their turn.
+		retry := k.clock.speedup.Real(doubled(firstRetry, firstResend, r.Parked.Sends-1))
+		r.Reschedule(now.Add(max(at.Sub(now), retry)))
+		_ = save(ctx, entry, r) // if this fails, the job is sent again all the same
 		return false, fmt.Errorf("send to %s: %w", k.queue.Name, err), nil
 	}
 	return true, nil, nil
+}
+
+// save insists, since a write that landed unseen would put the job off with no wake sent.
+func save(ctx context.Context, entry *ledger.Entry[record.Record], r record.Record) error {
+	ctx, cancel := context.WithTimeout(ctx, ledger.CallTimeout)
+	defer cancel()
+	return entry.Persist(ctx, r)
+}
+
+func doubled(first, most time.Duration, times int) time.Duration {
+	return min(first<<min(times, 16), most)
 }
