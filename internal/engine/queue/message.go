@@ -1,22 +1,32 @@
 package queue
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
+	"maps"
 	"strconv"
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
+	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
+// maxWakeSize bounds the wake's attribute, with its name and type.
+const maxWakeSize = 320
+
 // A Message is one SQS record with its attributes parsed.
 type Message struct {
+	// Raw lacks the wake's attribute. A function that passed that on would make
+	// another job's message pass for a copy of its own.
 	Raw      events.SQSMessage
 	Queue    *Queue
 	Receives int
 	Sent     time.Time
+
+	wake record.Wake
 }
 
 // Message parses a record that came from q.
@@ -27,6 +37,10 @@ func (q *Queue) Message(raw events.SQSMessage) Message {
 	}
 	if ms, err := strconv.ParseInt(raw.Attributes["SentTimestamp"], 10, 64); err == nil {
 		m.Sent = time.UnixMilli(ms)
+	}
+	if a, ok := raw.MessageAttributes[record.WakeAttribute]; ok {
+		m.wake, m.Raw.MessageAttributes = record.ParseWake(aws.ToString(a.StringValue)), maps.Clone(raw.MessageAttributes)
+		delete(m.Raw.MessageAttributes, record.WakeAttribute)
 	}
 	return m
 }
@@ -42,20 +56,12 @@ func (m Message) Random() float64 {
 }
 
 // Wake returns what the message says of having been sent by the clock.
-func (m Message) Wake() record.Wake {
-	if text := m.Raw.MessageAttributes[record.WakeAttribute].StringValue; text != nil {
-		return record.ParseWake(*text)
-	}
-	return record.Wake{}
-}
+func (m Message) Wake() record.Wake { return m.wake }
 
-// content returns what a copy of the message must keep, without one attribute.
-func (m Message) content(without string) record.Parked {
+// content returns what a copy of the message must keep.
+func (m Message) content() record.Parked {
 	p := record.Parked{Queue: m.Queue.ARN, Body: m.Raw.Body, Group: m.Group(), Trace: m.Raw.Attributes["AWSTraceHeader"]}
 	for name, a := range m.Raw.MessageAttributes {
-		if name == without {
-			continue
-		}
 		if p.Attributes == nil {
 			p.Attributes = map[string]record.Attribute{}
 		}
@@ -65,9 +71,10 @@ func (m Message) content(without string) record.Parked {
 }
 
 // Parkable returns the message as a record keeps it, or nil if it could not be
-// sent back: that would break a FIFO group's order, and needs one more attribute.
+// sent back: that would break a FIFO group's order, and needs room for one more attribute.
 func (m Message) Parkable() *record.Parked {
-	if p := m.content(record.WakeAttribute); !m.Queue.FIFO && len(p.Attributes) < maxAttributes {
+	room := cmp.Or(m.Queue.Settings().MaxSize, maxMessageSize) - maxWakeSize
+	if p := m.content(); !m.Queue.FIFO && len(p.Attributes) < maxAttributes && p.Size() <= room {
 		return &p
 	}
 	return nil

@@ -42,6 +42,7 @@ type Settings struct {
 	MaxReceives int // zero also if there is no redrive policy
 	Retention   time.Duration
 	Visibility  time.Duration
+	MaxSize     int // of a message, in bytes
 	staleAt     time.Time
 }
 
@@ -108,6 +109,7 @@ func (q *Queue) read(ctx context.Context) (Settings, error) {
 			types.QueueAttributeNameRedrivePolicy,
 			types.QueueAttributeNameMessageRetentionPeriod,
 			types.QueueAttributeNameVisibilityTimeout,
+			types.QueueAttributeNameMaximumMessageSize,
 		},
 	})
 	if err != nil {
@@ -124,5 +126,6 @@ func (q *Queue) read(ctx context.Context) (Settings, error) {
 		MaxReceives: number(redrive.MaxReceiveCount.String()),
 		Retention:   time.Duration(number(out.Attributes["MessageRetentionPeriod"])) * time.Second,
 		Visibility:  time.Duration(number(out.Attributes["VisibilityTimeout"])) * time.Second,
+		MaxSize:     number(out.Attributes["MaximumMessageSize"]),
 	}, nil
 }

@@ -71,7 +71,8 @@ func WithoutLineage(trace string) string {
 // SendToRepair copies the message to a repair queue, with a note of its
 // failure. run tells the copy apart from that of an earlier death.
 func (m Message) SendToRepair(ctx context.Context, url string, note record.Repair, run int) error {
-	content := m.content(record.RepairAttribute)
+	content := m.content()
+	delete(content.Attributes, record.RepairAttribute)
 	if len(content.Attributes) >= maxAttributes {
 		return fmt.Errorf("%w: it has %d attributes", ErrTooLarge, maxAttributes)
 	}
