@@ -28,7 +28,8 @@ func runCommand() *cobra.Command {
 		Use:   "run FUNCTION [FILE]",
 		Short: "Run a function of the template on this machine, on a file of messages",
 		Long: `Run builds a function of the SAM template, and runs it as Lambda would, with
-the template's queues and tables in memory. It needs only Go, and never calls AWS.
+the template's queues and tables in memory, and its clock if it has one. It needs
+only Go, and never calls AWS.
 
 FILE is JSON Lines, a JSON array or a Lambda SQS event; - is standard input.
 Without FILE, it reads what is piped in, or else the function's messages.jsonl.`,

@@ -55,22 +55,36 @@ func (s *Stack) Send(ctx context.Context, messages []msgfile.Message) error {
 	return nil
 }
 
-// Drain waits until the function's queue is empty, and sums up the messages
-// since the last time that it was. With an error, it sums up how far they got.
+// Drain waits until the function's queue is empty and no job is parked, other
+// than at a paused gate. It sums up the messages since the last time that this
+// was so. With an error, it sums up how far they got.
 func (s *Stack) Drain(ctx context.Context) (Summary, error) {
 	quiet, reported := 0, time.Now()
+	var away parking
 	err := until(ctx, func() (bool, error) {
 		left, err := s.Depth(ctx, s.Queue)
-		if quiet++; left > 0 || s.busy.Load() > 0 {
+		progress := count(left, "message") + " left in the queue"
+		if left == 0 && err == nil {
+			away, err = s.readParking(ctx)
+			progress = "the queue is empty, but a parked job waits for " + away.waitsFor
+		}
+		if quiet++; s.busy.Load() > 0 {
 			quiet = 0
 		}
-		if left > 0 && time.Since(reported) >= progressEvery {
-			reported = time.Now()
-			s.Note(count(left, "message") + " left in the queue")
+		if left > 0 || away.waitsFor != "" {
+			if quiet = 0; time.Since(reported) >= progressEvery {
+				reported = time.Now()
+				s.Note(progress)
+			}
 		}
 		// Some servers count a message nowhere for the moment in which it is received.
 		return quiet == 2, cmp.Or(context.Cause(s.alive), err)
 	})
+	if err == nil {
+		for _, gate := range away.paused {
+			s.Note(gate + " is paused, so its jobs stay parked")
+		}
+	}
 	summary := s.tally.summarise(err == nil)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()

@@ -3,6 +3,8 @@ package local
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
 // Event is something that happened in a run. One of its fields is set.
@@ -17,6 +19,7 @@ type Event struct {
 type Job struct {
 	Time        time.Time `json:"timestamp"`
 	MessageID   string    `json:"messageId"`
+	Handler     string    `json:"handler"`
 	Key         string    `json:"key"`
 	Outcome     string    `json:"outcome"` // one of the handler's, or "failed"
 	Attempt     int       `json:"attempt"` // 0 if the job did not run
@@ -27,6 +30,9 @@ type Job struct {
 	DurationMs  float64   `json:"durationMs"`
 	WaitSeconds float64   `json:"waitSeconds"` // before any speedup
 	RepairQueue bool      `json:"repairQueue"`
+	Gate        string    `json:"gate"` // at which it waits
+	GateKey     string    `json:"gateKey"`
+	Parked      bool      `json:"parked"` // its record now holds the message
 }
 
 // The outcomes that a run tells apart.
@@ -34,12 +40,16 @@ const (
 	succeeded  = "succeeded"
 	skipped    = "skipped"
 	duplicate  = "duplicate"
+	parked     = "parked"
 	dead       = "dead"
 	deadLetter = "dead_letter"
 	failed     = "failed"
 )
 
 func (job Job) died() bool { return job.Outcome == dead || job.Outcome == deadLetter }
+
+// record returns the id of the job's record. A line has the key as the id has it.
+func (job Job) record() string { return record.ID(job.Handler, record.KindJob, "") + job.Key }
 
 // Note passes a remark to [Config.OnEvent].
 func (s *Stack) Note(note string) { s.emit(Event{Note: note}) }
@@ -52,16 +62,21 @@ func (s *Stack) emit(e Event) {
 	}
 }
 
-// parseLine reads a line of the function's output. Metrics are no event.
+// parseLine reads a line of the function's output. Metrics are no event, and nor
+// is a tick that woke no job.
 func parseLine(line string) (Event, bool) {
 	var fields struct {
 		Job
 		Message string          `json:"message"`
+		Woken   *int            `json:"woken"`
 		Metrics json.RawMessage `json:"_aws"`
 	}
 	err := json.Unmarshal([]byte(line), &fields)
 	if err == nil && fields.Message == "job" && fields.MessageID != "" && fields.Outcome != "" {
 		return Event{Job: &fields.Job}, true
+	}
+	if err == nil && fields.Message == "clock" && fields.Woken != nil {
+		return Event{Note: "the clock woke " + count(*fields.Woken, "job")}, *fields.Woken > 0
 	}
 	return Event{Log: line}, fields.Metrics == nil
 }

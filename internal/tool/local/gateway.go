@@ -14,6 +14,7 @@ import (
 	minidyn "github.com/truora/minidyn/server"
 
 	"github.com/sqskit/sqskit/internal/sim/memqueue"
+	"github.com/sqskit/sqskit/internal/sim/memtable"
 )
 
 // Endpoints are the URLs of servers, such as LocalStack, to use in place of
@@ -49,7 +50,7 @@ func (e Endpoints) gateway() (http.Handler, error) {
 		return embedded
 	}
 	queues := pick(cmp.Or(e.SQS, e.Default), memqueue.New(rand.Uint64()))
-	tables := pick(cmp.Or(e.DynamoDB, e.Default), minidyn.NewServer())
+	tables := pick(cmp.Or(e.DynamoDB, e.Default), memtable.New(minidyn.NewServer()))
 	others := pick(e.Default, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		refuse(w, http.StatusNotImplemented, "sqskit run has only SQS and DynamoDB; for other services, give it an endpoint")
 	}))

@@ -28,6 +28,7 @@ type plan struct {
 	tables    []*sam.Table
 	env       map[string]string
 	processes int
+	clock     bool     // a schedule ticks for the source queue
 	notes     []string // how the run departs from the template
 }
 
@@ -77,6 +78,12 @@ func newPlan(t *sam.Template, cfg Config, prefix string) (*plan, error) {
 	for _, limit := range []sam.Field[int]{e.MaxConcurrency, f.ReservedConcurrency} {
 		if limit.Err == nil && limit.Value > 0 {
 			p.processes = min(p.processes, limit.Value)
+		}
+	}
+	p.clock = slices.Contains(f.ClockQueues(), e.QueueARN.Value)
+	for _, c := range f.Clocks {
+		if c.Queues.Err != nil {
+			p.note("%v; so the clock %s does not run", c.Queues.Err, c.ID)
 		}
 	}
 	p.addStandIns(prefix)

@@ -41,15 +41,25 @@ func Printer(w io.Writer) func(Event) {
 }
 
 func jobText(job Job) string {
-	var attempt, wait string
+	var attempt, left, gate, wait string
 	if job.Attempt > 0 {
 		attempt = fmt.Sprint("attempt ", job.Attempt)
+	}
+	if job.Parked && job.Outcome != parked {
+		left = parked
+	}
+	if job.Gate != "" {
+		gate = "at " + gateName(job.Gate, job.GateKey)
 	}
 	if job.WaitSeconds > 0 {
 		wait = fmt.Sprint("next in ", time.Duration(job.WaitSeconds*float64(time.Second)).Round(time.Second))
 	}
 	f := job.failure(job.MessageID)
-	return fmt.Sprintf("%-12s %-18s %s", job.Outcome, f.name(), join("  ", attempt, wait, f.cause()))
+	return fmt.Sprintf("%-12s %-18s %s", job.Outcome, f.name(), join("  ", attempt, left, gate, wait, f.cause()))
+}
+
+func gateName(name, key string) string {
+	return "gate " + join(" for ", name, text.Clip(key, maxShownKey))
 }
 
 // logText shows a structured line as its level, its message and its other fields.
@@ -93,7 +103,11 @@ func (s Summary) Print(w io.Writer) {
 	optional(s.Skipped, "skipped")
 	optional(len(s.Lost), "lost")
 	optional(s.Pending, "pending")
-	fmt.Fprintf(w, "\n%s: %s\n%d retried; the DLQ holds %d\n", count(s.Messages, "message"), join(", ", parts...), s.Retried, s.InDLQ)
+	optional(s.Parked, "still parked")
+	fmt.Fprintf(w, "\n%s: %s\n", count(s.Messages, "message"), join(", ", parts...))
+	parts = []string{fmt.Sprint(s.Retried, " retried")}
+	optional(s.Woken, "parked and woken")
+	fmt.Fprintf(w, "%s; the DLQ holds %d\n", join(", ", parts...), s.InDLQ)
 	printFailures(w, "Dead", s.Dead)
 	printFailures(w, "Lost (failed, but deleted from the queue)", s.Lost)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqskit/sqskit/internal/queueinfo"
+	"github.com/sqskit/sqskit/internal/sim/memtable"
 	"github.com/sqskit/sqskit/internal/tool/sam"
 )
 
@@ -77,13 +78,13 @@ func (s *Stack) createTable(ctx context.Context, t *sam.Table) error {
 	in := &dynamodb.CreateTableInput{TableName: &t.Name, BillingMode: ddbtypes.BillingModePayPerRequest}
 	in.KeySchema = defineKey(in, t.Key.Value)
 	for _, index := range t.Indexes.Value {
-		if cmp.Or(s.cfg.Endpoints.DynamoDB, s.cfg.Endpoints.Default) != "" {
+		if cmp.Or(s.cfg.Endpoints.DynamoDB, s.cfg.Endpoints.Default) != "" || memtable.Serves(index.Name, index.Key.Hash.Name) {
 			in.GlobalSecondaryIndexes = append(in.GlobalSecondaryIndexes, ddbtypes.GlobalSecondaryIndex{
 				IndexName:  &index.Name,
 				KeySchema:  defineKey(in, index.Key),
 				Projection: &ddbtypes.Projection{ProjectionType: ddbtypes.ProjectionTypeAll},
 			})
-		} else if t.Name != s.Table { // the embedded server keeps stale index entries
+		} else { // minidyn keeps stale index entries
 			s.Note(fmt.Sprintf("%s: the embedded DynamoDB leaves out the index %s", t.Pos, index.Name))
 		}
 	}

@@ -1,10 +1,7 @@
 package local
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -32,12 +29,10 @@ func (s *Stack) watchVisibility(next http.Handler) http.Handler {
 				entry
 				Entries []entry
 			}
-			body, _ := io.ReadAll(r.Body) // next refuses a broken request
-			_ = json.Unmarshal(body, &call)
+			peek(r, &call)
 			for _, e := range append(call.Entries, call.entry) {
 				s.rescheduled.Store(e.ReceiptHandle, true)
 			}
-			r.Body = io.NopCloser(bytes.NewReader(body))
 		}
 		next.ServeHTTP(w, r)
 	})

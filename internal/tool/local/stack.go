@@ -49,6 +49,9 @@ type Config struct {
 	Timeout        time.Duration // by default the template's
 	OutliveTimeout bool          // see [Program]
 
+	// ManualClock leaves every tick, the first too, to [Stack.Tick].
+	ManualClock bool
+
 	// Intercept, if not nil, wraps the endpoint that the function calls, and
 	// not the one that the stack and its clients call. Faults and recorders go here.
 	Intercept func(next http.Handler) http.Handler
@@ -73,9 +76,11 @@ type Stack struct {
 	closers []func(context.Context) error
 
 	workers     []*worker
+	clock       *clock          // nil if the template has none
 	alive       context.Context // ends with Close, or with the reason why the workers gave up
 	busy        atomic.Int64    // invocations that are not yet in the tally
 	rescheduled sync.Map        // see watchVisibility
+	shards      sync.Map        // see watchParking
 	tally       tally
 	emitting    sync.Mutex
 }
@@ -101,7 +106,7 @@ func (s *Stack) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	gateway = s.watchVisibility(gateway)
+	gateway = s.watchParking(s.watchVisibility(gateway))
 	if s.cfg.Intercept != nil {
 		gateway = s.cfg.Intercept(gateway)
 	}

@@ -5,16 +5,20 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
 // Summary is what became of a run's messages. Each is counted in one of
-// Succeeded, Skipped, Duplicates, Pending, Dead and Lost.
+// Succeeded, Skipped, Duplicates, Pending, Parked, Dead and Lost.
 type Summary struct {
 	Messages   int       `json:"messages"`
 	Succeeded  int       `json:"succeeded"`
 	Skipped    int       `json:"skipped"`
 	Duplicates int       `json:"duplicates"`
 	Pending    int       `json:"pending"` // still in the queue when the run was stopped
+	Parked     int       `json:"parked"`  // still parked when the run ended
+	Woken      int       `json:"woken"`   // were parked and came back, however often
 	Retried    int       `json:"retried"` // jobs that ran more than once, on any of their messages
 	InDLQ      int       `json:"inDlq"`   // by the DLQ's own count
 	Dead       []Failure `json:"dead"`
@@ -46,6 +50,8 @@ type history struct {
 	last    Job
 	runs    int
 	deleted bool
+	wake    record.Wake // set if the clock sent the message
+	woken   bool        // see foldWakes
 }
 
 func (t *tally) update(id string, change func(*history)) {
@@ -86,11 +92,13 @@ func (t *tally) add(job Job) {
 			h.runs++
 		}
 		// When a batch fails as a whole, its successes come back as duplicates,
-		// and its dead are no less dead.
-		if h.last.Outcome == succeeded || h.last.Outcome == skipped || h.last.died() && job.Outcome == failed {
+		// as do its parked, and its dead are no less dead.
+		if h.last.Outcome == succeeded || h.last.Outcome == skipped || h.last.died() && job.Outcome == failed ||
+			h.last.Parked && (job.Outcome == duplicate || job.Outcome == failed) {
 			return
 		}
-		job.Key, job.Error = cmp.Or(job.Key, h.last.Key), cmp.Or(job.Error, h.last.Error)
+		job.Handler, job.Key = cmp.Or(job.Handler, h.last.Handler), cmp.Or(job.Key, h.last.Key)
+		job.Error = cmp.Or(job.Error, h.last.Error)
 		h.last = job
 	})
 }
@@ -100,9 +108,9 @@ func (t *tally) add(job Job) {
 func (t *tally) summarise(empty bool) Summary {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s := Summary{Messages: len(t.messages), Dead: []Failure{}, Lost: []Failure{}}
-	runs := map[string]int{} // by job
-	for id, h := range t.messages {
+	messages := foldWakes(t.messages)
+	s := Summary{Messages: len(messages), Dead: []Failure{}, Lost: []Failure{}}
+	for id, h := range messages {
 		job := h.last
 		f := job.failure(id)
 		switch {
@@ -112,6 +120,8 @@ func (t *tally) summarise(empty bool) Summary {
 			s.Skipped++
 		case h.deleted && job.Outcome == duplicate:
 			s.Duplicates++
+		case h.deleted && job.Parked:
+			s.Parked++
 		case h.deleted && !job.RepairQueue:
 			f.Reason = cmp.Or(f.Reason, job.Outcome)
 			s.Lost = append(s.Lost, f)
@@ -123,7 +133,13 @@ func (t *tally) summarise(empty bool) Summary {
 		default:
 			s.Pending++
 		}
-		runs[cmp.Or(job.Key, id)] += h.runs
+		if h.woken {
+			s.Woken++
+		}
+	}
+	runs := map[string]int{} // by job
+	for id, h := range t.messages {
+		runs[cmp.Or(h.last.Key, id)] += h.runs
 	}
 	for _, n := range runs {
 		if n > 1 {

@@ -36,17 +36,27 @@ func (s *Stack) startWorkers(ctx context.Context, program Program) error {
 		for _, w := range s.workers {
 			w.process.Load().Close()
 		}
+		if s.clock != nil {
+			s.clock.close()
+		}
 		return nil
 	})
 	for range cmp.Or(s.cfg.Processes, s.plan.processes) { // in turn, so that a bad start is shown once
-		w := &worker{Stack: s, program: program, logged: map[string]bool{}}
-		w.program.Output = w.readLine
-		p, err := w.program.Start(ctx)
+		w, err := s.newWorker(ctx, program)
 		if err != nil {
 			return err
 		}
-		w.process.Store(p)
 		s.workers = append(s.workers, w)
+	}
+	if s.plan.clock {
+		w, err := s.newWorker(ctx, program)
+		if err != nil {
+			return err
+		}
+		if s.clock = (&clock{worker: w}); !s.cfg.ManualClock {
+			s.clock.tick(ctx) // no job is parked before the first heartbeat
+			polling.Go(func() { s.clock.run(alive) })
+		}
 	}
 	for _, w := range s.workers {
 		polling.Go(func() { stop(w.run(alive)) })
@@ -54,7 +64,15 @@ func (s *Stack) startWorkers(ctx context.Context, program Program) error {
 	return nil
 }
 
-// PIDs returns the ids of the function's processes. One that ends is replaced.
+func (s *Stack) newWorker(ctx context.Context, program Program) (*worker, error) {
+	w := &worker{Stack: s, program: program, logged: map[string]bool{}}
+	w.program.Output = w.readLine
+	p, err := w.program.Start(ctx)
+	w.process.Store(p)
+	return w, err
+}
+
+// PIDs returns the ids of the processes that take messages. One that ends is replaced.
 func (s *Stack) PIDs() []int {
 	var pids []int
 	for _, w := range s.workers {
@@ -75,6 +93,7 @@ func (w *worker) run(ctx context.Context) error {
 		Invoke: func(ctx context.Context, event events.SQSEvent) ([]byte, error) {
 			invoked++
 			w.busy.Add(1)
+			w.tally.noteWakes(event.Records)
 			if err := w.ready(ctx); err != nil {
 				return nil, err
 			}

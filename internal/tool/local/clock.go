@@ -1,0 +1,80 @@
+package local
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// A clock plays the template's schedule. It has a process of its own, so that
+// a long batch does not delay a tick.
+type clock struct {
+	*worker
+	ticking sync.Mutex
+	failure string // of the last tick that the schedule made
+}
+
+// Tick invokes the function once as its schedule would, and waits for the
+// answer. It first replaces the clock's process if that has ended.
+func (s *Stack) Tick(ctx context.Context) error {
+	if s.clock == nil {
+		return errors.New("the template has no clock for this queue")
+	}
+	s.clock.ticking.Lock()
+	defer s.clock.ticking.Unlock()
+	if err := context.Cause(s.alive); err != nil {
+		return err
+	}
+	if err := s.clock.ready(ctx); err != nil {
+		return err
+	}
+	arn, _ := json.Marshal(s.Queue.ARN) // text cannot fail
+	_, err := s.clock.process.Load().Invoke(ctx, fmt.Appendf(nil, `{"sqskit": "clock", "queues": [%s]}`, arn))
+	return err
+}
+
+// ClockPID returns the id of the process that ticks, or 0 if there is none now.
+// It is not among [Stack.PIDs].
+func (s *Stack) ClockPID() int {
+	if s.clock != nil {
+		if p := s.clock.process.Load(); !p.Ended() {
+			return p.PID()
+		}
+	}
+	return 0
+}
+
+// run ticks until ctx ends.
+func (c *clock) run(ctx context.Context) {
+	ticker := time.NewTicker(max(c.shorten(time.Minute), time.Second))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			c.tick(ctx)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// tick tells of a failure once, however long it lasts.
+func (c *clock) tick(ctx context.Context) {
+	switch err := c.Tick(ctx); {
+	case err == nil || ctx.Err() != nil:
+		c.failure = ""
+	case err.Error() != c.failure:
+		c.failure = err.Error()
+		c.Note("the clock failed: " + c.failure)
+	}
+}
+
+func (c *clock) close() {
+	c.process.Load().Close() // ends a tick that is under way
+	c.ticking.Lock()
+	defer c.ticking.Unlock()
+	c.process.Load().Close() // that tick may have replaced the process
+}

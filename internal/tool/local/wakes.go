@@ -1,0 +1,70 @@
+package local
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/sqskit/sqskit/internal/engine/record"
+)
+
+// noteWakes marks the messages of a batch that the clock has sent.
+func (t *tally) noteWakes(batch []events.SQSMessage) {
+	for _, m := range batch {
+		if text := m.MessageAttributes[record.WakeAttribute].StringValue; text != nil {
+			t.update(m.MessageId, func(h *history) { h.wake = record.ParseWake(*text) })
+		}
+	}
+}
+
+// foldWakes returns a history for each message that was sent. A wake is no new
+// message: the furthest of a job's wakes takes the place of the one that was
+// parked. With none such, as after a redrive, it stands for itself.
+func foldWakes(messages map[string]*history) map[string]history {
+	folded := map[string]history{}
+	furthest := map[string]string{} // a wake's message id, by record
+	for id, h := range messages {
+		if h.wake.Record == "" {
+			folded[id] = *h
+		} else if other := messages[furthest[h.wake.Record]]; other == nil || byProgress(h, other) > 0 {
+			furthest[h.wake.Record] = id
+		}
+	}
+
+	// A function that logs no lines shows a parked message only as acknowledged.
+	held, silent := map[string][]string{}, []string{}
+	for id, h := range folded {
+		switch job := h.last; {
+		case h.deleted && job.Parked:
+			held[job.record()] = append(held[job.record()], id)
+		case h.deleted && job.Handler == "":
+			silent = append(silent, id)
+		}
+	}
+	for job, id := range furthest {
+		h := *messages[id]
+		if ids := held[job]; len(ids) > 0 {
+			for _, id := range ids[1:] { // copies that held the job for a time
+				folded[id] = history{last: Job{Outcome: duplicate}, deleted: true}
+			}
+			h.woken = true
+			delete(folded, ids[0])
+		} else if h.last.Handler == "" && len(silent) > 0 {
+			h.woken = true
+			delete(folded, silent[0])
+			silent = silent[1:]
+		}
+		folded[id] = h
+	}
+	return folded
+}
+
+// byProgress orders a job's wakes. The clock may send several for one parking,
+// of which all but one are duplicates.
+func byProgress(a, b *history) int {
+	rank := func(h *history) int {
+		return slices.Index([]bool{h.last.Outcome == succeeded || h.last.Outcome == skipped, h.last.died(), h.last.Outcome != duplicate, true}, true)
+	}
+	return cmp.Or(cmp.Compare(a.wake.Parking, b.wake.Parking), cmp.Compare(rank(b), rank(a)))
+}
