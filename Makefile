@@ -1,6 +1,9 @@
 # Everything here stays on loopback, with credentials that open nothing.
 export AWS_EC2_METADATA_DISABLED := true
 
+SEED ?= 1
+SCALE ?= 1
+
 .PHONY: help build test demo sandbox outage lint api bench
 
 help: ## List the targets
@@ -18,8 +21,8 @@ demo: ## Run the labels function through an outage and a redrive
 sandbox: ## Serve the example functions' dependencies, for sqskit run
 	go run ./internal/testing/sandbox/serve
 
-outage: ## Simulate an outage, and print the table in docs/outages.md
-	go test ./internal/testing/outage -count=1 -v -seed 1
+outage: ## Simulate outages, quotas and broken tenants, and print the table in docs/outages.md
+	go test ./internal/testing/outage -count=1 -timeout 30m -v -seed $(SEED) -scale $(SCALE)
 
 lint: .tools/bin/golangci-lint ## Run go vet and golangci-lint, and check that go.mod is tidy
 	go vet ./...

@@ -22,59 +22,61 @@ func (p *Pass) permit(ctx context.Context, v visit) record.Refusal {
 			latestStart = holdUntil(ctx, s.holdFor(rate, p.call.Fresh))
 		}
 
-		at, set, err := v.drawPermit(ctx, p.call.Fresh, latestStart)
+		drawn, err := v.drawPermit(ctx, p.call.Fresh, latestStart)
 		switch {
 		case err != nil && s.limit().Rate > 0 || ctx.Err() != nil:
 			return p.unreachable(ctx, v)
-		case at.IsZero():
+		case drawn.at.IsZero():
 			if rate, _ = v.state().rate(p.call.Fresh, now); rate > 0 {
 				return p.queue(ctx, v, why)
 			}
 			continue
-		case !sleep(ctx, at):
+		case !sleep(ctx, drawn.at):
 			return p.unreachable(ctx, v)
 		}
 		if s = v.state(); s.Learned.Why == record.WhyRate { // it may have been cut meanwhile
 			_ = v.locked(ctx, func() error { return v.look(ctx, 10*recent) }) // on an error the old view serves
 			s = v.state()
 		}
-		if s.Learned.Set.Equal(set) && !time.Now().Before(s.HoldUntil) {
-			p.notePermit(v, set)
+		if s.Learned.Set.Equal(drawn.set) && !time.Now().Before(s.HoldUntil) {
+			p.notePermit(v, drawn)
 			return record.Refusal{}
 		}
 	}
 }
 
-// drawPermit returns the time of a permit, or zero if none comes by latestStart.
-func (v visit) drawPermit(ctx context.Context, fresh bool, latestStart time.Time) (at, set time.Time, err error) {
+// drawPermit returns a permit, or the zero one if none comes by latestStart.
+func (v visit) drawPermit(ctx context.Context, fresh bool, latestStart time.Time) (p permit, err error) {
 	err = v.locked(ctx, func() error {
 		s, m := v.state(), v.moment()
 		if !v.permits.set.Equal(s.Learned.Set) {
 			v.permits = block{}
 		}
-		var ok bool
-		if at, ok = v.permits.take(latest(m.now.Add(-staleAfter), s.HoldUntil)); ok {
-			set = v.permits.set
+		if at, ok := v.permits.take(latest(m.now.Add(-staleAfter), s.HoldUntil)); ok {
+			p = v.permits.permit(at)
 			return nil
 		}
 		// A refusal that the view already shows costs no call.
-		if _, ok := s.draw(v.permits, fresh, latestStart, m); !ok {
+		if _, ok := s.draw(demand{}, fresh, latestStart, m); !ok {
 			return nil
 		}
 		var drawn block
+		var ok bool
 		err := v.update(ctx, func(s *State, m moment) bool {
-			drawn, ok = s.draw(v.permits, fresh, latestStart, m)
+			drawn, ok = s.draw(v.demand(v.permits), fresh, latestStart, m)
 			return ok
 		})
 		if ok && (err == nil || s.limit().Rate == 0) {
 			v.permits = drawn
-			at, _ = v.permits.take(time.Time{})
-			set = drawn.set
+			at, _ := v.permits.take(time.Time{})
+			p = drawn.permit(at)
 		}
 		return err
 	})
-	return at, set, err
+	return p, err
 }
+
+func (v visit) demand(last block) demand { return demand{int(v.asking.Load()), last.size} }
 
 // slot takes one of the level's slots, if one is free soon.
 func (p *Pass) slot(ctx context.Context, v visit) record.Refusal {
@@ -130,7 +132,7 @@ func (p *Pass) queue(ctx context.Context, v visit, why record.Why) record.Refusa
 			if reserved = (block{}); s.full(c.Fresh, canPark, m.now) {
 				return canPark && s.crowd(m.now)
 			}
-			reserved = s.reserve(v.places, m)
+			reserved = s.reserve(v.demand(v.places), m)
 			return true
 		})
 		v.places = reserved

@@ -184,5 +184,5 @@ func (s *State) rampUp(m moment) {
 		Why: record.WhyBudget, Rate: max(rate, 1/m.speedup.Real(time.Second).Seconds()), Set: m.now.UTC(),
 		Doubling: m.speedup.Real(min(lasted, 10*time.Minute)),
 	}
-	s.Learned.binds(m)
+	s.binds(m)
 }

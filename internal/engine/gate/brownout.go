@@ -16,8 +16,10 @@ const (
 	windowCalls  = 20
 	// heavyFailures is the share of failed calls at which load is suspected.
 	heavyFailures = 0.35
+	// Once load is known to matter, the rate is cut at someFailures and rises at fewFailures.
+	someFailures, fewFailures = 0.15, 0.05
 	// trials is how many cuts of the rate may fail to help before load is ruled out.
-	trials = 2
+	trials = 3
 )
 
 // A Brownout is a time in which many calls fail, but not all. Failures then
@@ -51,9 +53,9 @@ func (s *State) brownOut(m moment) bool {
 	return true
 }
 
-// weighLoad counts calls during a brownout. After each window with heavy
-// failures it cuts the rate to below what succeeded. If that halves the share
-// of failures, the limit stays and creeps back. If not, it is lifted.
+// weighLoad counts calls during a brownout. After a window with heavy
+// failures it cuts the rate. If a few cuts halve the share of failures, the limit
+// stays and creeps back. If not, it is lifted.
 func (s *State) weighLoad(t tally, m moment) {
 	b := &s.Brownout
 	if !b.active() {
@@ -64,22 +66,27 @@ func (s *State) weighLoad(t tally, m moment) {
 	if length < windowLength || b.Calls < windowCalls && length < 2*windowLength {
 		return
 	}
-	share, goodput := float64(b.Failures)/float64(max(b.Calls, 1)), float64(b.Calls-b.Failures)/length.Seconds()
-	busy := b.Calls >= windowCalls
+	share, rate := float64(b.Failures)/float64(max(b.Calls, 1)), float64(b.Calls)/length.Seconds()
+	busy, l := b.Calls >= windowCalls, &s.Learned
 	b.Window, b.Calls, b.Failures = m.now.UTC(), 0, 0
 
 	switch {
-	case s.Learned.Why == record.WhyRate || m.now.Before(b.Indifferent):
+	case l.Why == record.WhyRate || m.now.Before(b.Indifferent):
 	case b.Trials > 0 && share < b.Before/2:
-		b.Trials, s.Learned.Searching = 0, false
+		b.Trials, l.Searching = 0, false
 	case b.Trials >= trials:
-		b.Trials, b.Indifferent, s.Learned = 0, m.in(30*time.Minute).UTC(), Learned{}
-	case b.Trials > 0 || busy && share >= heavyFailures:
+		b.Trials, b.Indifferent, *l = 0, m.in(30*time.Minute).UTC(), Learned{}
+	case b.Trials > 0 || busy && share >= heavyFailures || l.forLoad() && share >= someFailures:
 		if b.Trials++; b.Trials == 1 {
 			b.Before = share
 		}
-		rate := max(0.9*goodput, 1)
-		s.Learned = Learned{Why: record.WhyBudget, Rate: rate, Ceiling: rate / 0.9, Set: m.now.UTC(), Searching: true}
-		s.Learned.binds(m)
+		rate *= 1 - min(max(share, 0.2), 0.5)
+		*l = Learned{Why: record.WhyBudget, Rate: max(rate, 1), Set: m.now.UTC(), Searching: l.Searching || !l.forLoad()}
+		s.binds(m)
+	case l.forLoad() && share < fewFailures && rate > 0.7*l.Rate:
+		l.Rate *= 1.1
 	}
 }
+
+// forLoad reports whether the rate was set because load causes failures.
+func (l Learned) forLoad() bool { return l.Why == record.WhyBudget && l.Doubling == 0 }

@@ -48,17 +48,24 @@ func (l Learned) at(now time.Time) float64 {
 	return l.Rate / 2
 }
 
-// binds notes that the rate has held a call back.
-func (l *Learned) binds(m moment) { l.Until = m.in(forgetAfter).UTC() }
+// binds notes that the learned rate, if there is one, has held a call back.
+func (s *State) binds(m moment) {
+	if s.Learned.Why != "" {
+		s.Learned.Until = m.in(forgetAfter).UTC()
+	}
+	if s.Learned.forLoad() { // its windows are what raises the rate again
+		s.Brownout.Until = s.Learned.Until
+	}
+}
 
-// grow raises the rate after n calls that it held back.
+// grow raises a rate that came from throttling, after n calls that it held back.
 //
 // While searching for a quota it doubles about every 1.5 s. After a cut it
 // creeps back to the ceiling in 60 calls or 20 s, whichever is longer, so that
 // few calls are refused. Past the ceiling it speeds up, since the quota has risen.
 func (l *Learned) grow(n int) {
 	switch {
-	case l.Doubling > 0 || l.Searching && l.Why == record.WhyBudget:
+	case l.Why != record.WhyRate:
 	case l.Searching:
 		l.Rate += 0.5 * float64(n) * min(l.Rate, 1)
 	default:
@@ -69,10 +76,9 @@ func (l *Learned) grow(n int) {
 
 // A throttle is one call that the dependency refused as too much.
 type throttle struct {
-	job  string
-	wait time.Duration // its Retry-After
-	// permit is the Set of the learned rate that allowed the call, if one did.
-	permit time.Time
+	job    string
+	wait   time.Duration // its Retry-After
+	permit permit        // that allowed the call, if it needed one
 	// lone says that the environment's other recent calls have succeeded.
 	lone bool
 }
@@ -92,9 +98,10 @@ func (s *State) throttle(t throttle, m moment) bool {
 		*l = l.cut(0.88)
 	case l.Why != record.WhyRate:
 		*l = Learned{Rate: 1, Searching: true}
-	case !t.permit.Equal(l.Set) || t.job == l.Job:
+	case !t.permit.set.Equal(l.Set) || t.job == l.Job:
 		return changed
-	case l.Searching:
+	case l.Searching: // the rate has grown since the call drew its permit
+		l.Rate = min(l.Rate, t.permit.rate)
 		*l = l.cut(0.6)
 	case l.Permits < 10: // the last cut was not enough
 		*l = l.cut(0.75)
@@ -102,7 +109,7 @@ func (s *State) throttle(t throttle, m moment) bool {
 		*l = l.cut(0.88)
 	}
 	l.Why, l.Set, l.Job = record.WhyRate, m.now.UTC(), t.job
-	l.binds(m)
+	s.binds(m)
 	if s.limit().Rate == 0 { // calls that wait for a permit draw again
 		s.Permit = m.now.Add(seconds(1 / l.Rate)).UTC()
 	}

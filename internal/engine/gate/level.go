@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -22,7 +23,7 @@ const (
 	callTimeout = time.Second
 	// offlineFor is how long the table is left alone after it has failed.
 	offlineFor = 10 * time.Second
-	maxRaces   = 30
+	maxRaces   = 20
 )
 
 var errContended = errors.New("other environments kept writing the gate first")
@@ -33,7 +34,8 @@ type level struct {
 	lock    *semaphore.Weighted // held across table calls, so waiting must heed a context
 	speedup tuning.Speedup
 	view    atomic.Pointer[State]
-	used    time.Time // guarded by Gates.mu
+	used    time.Time    // guarded by Gates.mu
+	asking  atomic.Int64 // calls that wait for the lock or hold it
 
 	entry            *ledger.Entry[State]
 	read, written    time.Time
@@ -73,6 +75,8 @@ func (v visit) state() State {
 
 // locked runs fn under the level's lock, unless ctx ends first.
 func (v visit) locked(ctx context.Context, fn func() error) error {
+	v.asking.Add(1)
+	defer v.asking.Add(-1)
 	if err := v.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -104,7 +108,7 @@ func (v visit) adopt(s State) {
 // that a breaker works on locally. A declared limit must heed the error.
 func (v visit) update(ctx context.Context, change func(*State, moment) bool) error {
 	err := v.look(ctx, recent)
-	for range maxRaces {
+	for race := range maxRaces {
 		m := v.moment()
 		next := v.state().At(m.now)
 		next.add(v.unshared, m)
@@ -124,7 +128,13 @@ func (v visit) update(ctx context.Context, change func(*State, moment) bool) err
 			return err
 		}
 		v.adopt(v.entry.Value)
-		err = nil
+		// A refused write is billed too, so writers that keep meeting spread out.
+		if err = nil; race > 0 {
+			if !sleep(ctx, time.Now().Add(rand.N(min(recent<<race, time.Second/2)))) {
+				return ctx.Err()
+			}
+			err = v.look(ctx, 0)
+		}
 	}
 	return errContended
 }

@@ -17,7 +17,7 @@ type Pass struct {
 	call        Call
 	levels      []visit // the key's, if there is one, then the whole
 	slots       []visit // those at which it holds a slot
-	permits     map[*level]time.Time
+	permits     map[*level]permit
 	slowStarted bool
 	started     time.Time
 	// unchecked says that it passed an open breaker only because the health check was not at hand.
@@ -39,11 +39,11 @@ func (p *Pass) Allows(gate record.Gate) bool {
 
 func (p *Pass) whole() visit { return p.levels[len(p.levels)-1] }
 
-func (p *Pass) notePermit(v visit, set time.Time) {
+func (p *Pass) notePermit(v visit, used permit) {
 	if p.permits == nil {
-		p.permits = map[*level]time.Time{}
+		p.permits = map[*level]permit{}
 	}
-	p.permits[v.level] = set
+	p.permits[v.level] = used
 }
 
 // Cancel gives up a pass whose call was not made, or says nothing about the dependency.

@@ -52,6 +52,13 @@ func (s State) holdFor(rate float64, fresh bool) time.Duration {
 	return clamp(hold, shortestHold, longestPermitHold)
 }
 
+// A permit allows one call, under one rate.
+type permit struct {
+	at   time.Time
+	rate float64
+	set  time.Time // the Set of the learned rate
+}
+
 // A block is a run of evenly spaced times, drawn in one write.
 type block struct {
 	next time.Time
@@ -64,6 +71,8 @@ type block struct {
 func newBlock(start time.Time, rate float64, size int) block {
 	return block{next: start, step: seconds(1 / rate), left: size, size: size}
 }
+
+func (b block) permit(at time.Time) permit { return permit{at, 1 / b.step.Seconds(), b.set} }
 
 func (b block) end() time.Time { return b.next.Add(time.Duration(b.left) * b.step).UTC() }
 
@@ -80,15 +89,28 @@ func (b *block) take(notBefore time.Time) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-// nextSize doubles what was used of the last block, up to a twentieth of a
-// second's worth. That bounds the writes to the item, whatever the rate.
-func (b block) nextSize(rate float64) int { return max(min(2*b.size, int(math.Ceil(rate/20))), 1) }
+// A demand is what an environment wants of its next block.
+type demand struct {
+	asking int // calls that want a time now
+	used   int // of the last block
+}
+
+// size doubles what was used, up to a twentieth of a second's worth. That
+// bounds the writes to the item, whatever the rate. Whole batches leave less unused.
+func (d demand) size(rate float64) int {
+	asking := max(d.asking, 1)
+	size := min(max(2*d.used, asking), int(math.Ceil(rate/20)))
+	if size > asking {
+		size -= size % asking
+	}
+	return size
+}
 
 // queued reports whether a new job must wait behind others that have a time to come back.
 func (s State) queued(fresh bool, now time.Time) bool { return fresh && s.Line.After(now) }
 
-// draw takes the block of permits that follows last, if the first comes by latestStart.
-func (s *State) draw(last block, fresh bool, latestStart time.Time, m moment) (block, bool) {
+// draw takes a block of permits, if the first comes by latestStart.
+func (s *State) draw(d demand, fresh bool, latestStart time.Time, m moment) (block, bool) {
 	rate, _ := s.rate(fresh, m.now)
 	learned := rate != s.limit().Rate
 	earliest := m.now
@@ -99,10 +121,11 @@ func (s *State) draw(last block, fresh bool, latestStart time.Time, m moment) (b
 	if rate == 0 || start.After(latestStart) || s.queued(fresh, m.now) {
 		return block{}, false
 	}
-	b := newBlock(start, rate, last.nextSize(rate))
+	b := newBlock(start, rate, d.size(rate))
 	b.set = s.Learned.Set
-	if s.Learned.Permits += b.size; learned && s.Permit.After(m.now.Add(-b.step/2)) {
-		s.Learned.binds(m)
+	// Jobs come in bunches, so a wait of under half a second does not show that more calls are wanted.
+	if s.Learned.Permits += b.size; learned && s.Permit.Add(b.step).After(m.now.Add(time.Second/2)) {
+		s.binds(m)
 		s.Learned.grow(b.size)
 	}
 	s.Permit = b.end()
@@ -116,7 +139,7 @@ func (s State) pace(now time.Time) float64 {
 	pace, l := s.Rate(now), s.Learned
 	switch {
 	case pace == s.limit().Rate || l.Doubling > 0:
-	case l.Rate > 1.1*l.Ceiling:
+	case l.Why == record.WhyRate && l.Rate > 1.1*l.Ceiling:
 		pace *= 2
 	default:
 		pace *= 1.15
@@ -148,13 +171,12 @@ func (s State) full(fresh, canPark bool, now time.Time) bool {
 	return s.nextInLine(now).After(now.Add(horizon)) || !s.Crowded.IsZero() && s.queued(fresh, now)
 }
 
-// reserve takes the block of times to come back that follows last. Coming back grants no permit.
-func (s *State) reserve(last block, m moment) block {
+// reserve takes a block of times to come back. Coming back grants no permit.
+func (s *State) reserve(d demand, m moment) block {
 	pace := cmp.Or(s.pace(m.now), unlimitedPace)
-	b := newBlock(s.nextInLine(m.now), pace, last.nextSize(pace))
-	if s.Line = b.end(); s.Learned.Why != "" {
-		s.Learned.binds(m)
-	}
+	b := newBlock(s.nextInLine(m.now), pace, d.size(pace))
+	s.Line = b.end()
+	s.binds(m)
 	return b
 }
 

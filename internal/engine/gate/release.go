@@ -145,9 +145,7 @@ func (t *turns) commit(ctx context.Context, crowded bool) error {
 			if t.given > 0 {
 				s.Line = s.nextInLine(m.now).Add(time.Duration(t.given) * t.step).UTC()
 			}
-			if s.Learned.Why != "" {
-				s.Learned.binds(m)
-			}
+			s.binds(m)
 			return true
 		})
 	})

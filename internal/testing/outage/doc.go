@@ -1,3 +1,3 @@
-// Package outage is a simulation, in virtual time, of the real handler through
-// an outage of its dependency. It is all in the test, which "make outage" runs.
+// Package outage simulates the real handler through outages, quotas and broken
+// tenants, in virtual time. It is all in the tests, which "make outage" runs.
 package outage
