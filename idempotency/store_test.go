@@ -22,12 +22,41 @@ import (
 	"github.com/sqskit/sqskit/idempotency/storetest"
 	"github.com/sqskit/sqskit/internal/engine/ledger"
 	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/internal/sim/memtable"
 )
 
 func TestMemory(t *testing.T) { storetest.Run(t, &idempotency.Memory{}) }
 
 func TestDynamoDB(t *testing.T) {
-	storetest.Run(t, idempotency.NewDynamoDB(withTable(t, client(t, minidyn.NewServer())), "jobs"))
+	db := withTable(t, client(t, memtable.New(http.NotFoundHandler())), index("trouble", "trouble"), index("waiting", "wait_shard", "wait_place"))
+	storetest.Run(t, idempotency.NewDynamoDB(db, "jobs"))
+}
+
+// minidyn parses the expressions itself, but its indexes go stale, so the Index is hidden.
+func TestDynamoDBWithoutIndexes(t *testing.T) {
+	storetest.Run(t, struct{ idempotency.Store }{idempotency.NewDynamoDB(withTable(t, client(t, minidyn.NewServer())), "jobs")})
+}
+
+func index(name string, key ...string) types.GlobalSecondaryIndex {
+	index := types.GlobalSecondaryIndex{IndexName: &name, Projection: &types.Projection{ProjectionType: types.ProjectionTypeAll}}
+	for i, role := range []types.KeyType{types.KeyTypeHash, types.KeyTypeRange}[:len(key)] {
+		index.KeySchema = append(index.KeySchema, types.KeySchemaElement{AttributeName: &key[i], KeyType: role})
+	}
+	return index
+}
+
+// DynamoDB ends a page at 1 MB, whatever its limit.
+func TestWaitingReadsOnPastAShortPage(t *testing.T) {
+	db := client(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var query struct {
+			ExclusiveStartKey struct{ ID struct{ S string } }
+		}
+		_ = json.NewDecoder(r.Body).Decode(&query)
+		fmt.Fprintf(w, `{"Items":[{"id":{"S":"%[1]sa"}},{"id":{"S":"%[1]sb"}}],"LastEvaluatedKey":{"id":{"S":"%[1]sb"}}}`, query.ExclusiveStartKey.ID.S)
+	}))
+	if items, err := idempotency.NewDynamoDB(db, "jobs").Waiting(t.Context(), "shard", "", 3); err != nil || len(items) != 3 || items[2].ID != "ba" {
+		t.Errorf("got %+v, %v", items, err)
+	}
 }
 
 func client(t *testing.T, h http.Handler) *dynamodb.Client {
@@ -39,9 +68,9 @@ func client(t *testing.T, h http.Handler) *dynamodb.Client {
 	})
 }
 
-func withTable(t *testing.T, db *dynamodb.Client) *dynamodb.Client {
+func withTable(t *testing.T, db *dynamodb.Client, indexes ...types.GlobalSecondaryIndex) *dynamodb.Client {
 	if _, err := db.CreateTable(t.Context(), &dynamodb.CreateTableInput{
-		TableName: new("jobs"), BillingMode: types.BillingModePayPerRequest,
+		TableName: new("jobs"), BillingMode: types.BillingModePayPerRequest, GlobalSecondaryIndexes: indexes,
 		AttributeDefinitions: []types.AttributeDefinition{{AttributeName: new("id"), AttributeType: types.ScalarAttributeTypeS}},
 		KeySchema:            []types.KeySchemaElement{{AttributeName: new("id"), KeyType: types.KeyTypeHash}},
 	}); err != nil {
@@ -71,7 +100,7 @@ func TestSDKRetryMeetsItsOwnWrite(t *testing.T) {
 	}
 }
 
-// AWS returns the item with a refusal, which the embedded table does not.
+// AWS returns the item with a refusal, which minidyn does not.
 func TestWireFormat(t *testing.T) {
 	var requests []string
 	db := client(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -18,7 +18,8 @@ import (
 	"github.com/sqskit/sqskit/idempotency"
 )
 
-// Run tests store, which may hold other items.
+// Run tests store, which may hold other items. If it is an [idempotency.Index],
+// Run tests that too. A listing or the index may lag behind writes by 10 s.
 func Run(t *testing.T, store idempotency.Store) {
 	for name, test := range map[string]func(suite){
 		"absent":             testAbsent,
@@ -30,6 +31,11 @@ func Run(t *testing.T, store idempotency.Store) {
 		"list":               testList,
 		"ended context":      testEndedContext,
 		"do once":            testDoOnce,
+
+		"index order":              onIndex(testIndexOrder),
+		"index paging":             onIndex(testIndexPaging),
+		"index leaving and moving": onIndex(testIndexLeavingAndMoving),
+		"index ended context":      onIndex(testIndexEndedContext),
 	} {
 		t.Run(name, func(t *testing.T) { test(suite{t, store, rand.Text()}) })
 	}
@@ -80,10 +86,11 @@ func testRoundTrip(s suite) {
 	want := s.item("a")
 	want.ID += "#é 日本:\\"
 	want.Trouble, want.Format = true, 7
+	want.Shard, want.Place = s.id+"#0", "gate\té\t2026"
 	want.Data = []byte(`{"n":9007199254740993,"empty":[],"s":"` + strings.Repeat("é", 170<<10) + `"}`)
 	s.put(want, "", "a")
 	if got := s.get(want.ID); !reflect.DeepEqual(got, want) {
-		s.Errorf("the item changed: it has %d bytes of data, and %+v", len(got.Data), got.ID)
+		s.Errorf("the item changed: it has %d bytes of data, the ID %q, the Shard %q and the Place %q", len(got.Data), got.ID, got.Shard, got.Place)
 	}
 }
 
@@ -140,18 +147,18 @@ func testList(s suite) {
 		}
 	}
 	for troubleOnly, want := range map[bool][]string{true: {"failing"}, false: {"failing", "healthy", "recovered"}} {
-		var got []string
-		for item, err := range s.store.List(s.Context(), troubleOnly) {
-			if err != nil {
-				s.Fatal(err)
+		s.eventually("troubleOnly "+strconv.FormatBool(troubleOnly), func() (got []string) {
+			for item, err := range s.store.List(s.Context(), troubleOnly) {
+				if err != nil {
+					s.Fatal(err)
+				}
+				if name, ours := strings.CutPrefix(item.ID, s.id); ours && len(item.Data) > 0 {
+					got = append(got, name)
+				}
 			}
-			if name, ours := strings.CutPrefix(item.ID, s.id); ours && len(item.Data) > 0 {
-				got = append(got, name)
-			}
-		}
-		if slices.Sort(got); !slices.Equal(got, want) {
-			s.Errorf("troubleOnly %t: got %q, want %q", troubleOnly, got, want)
-		}
+			slices.Sort(got)
+			return got
+		}, want...)
 	}
 	for _, err := range s.store.List(s.Context(), false) {
 		if err != nil {
