@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// A run is a stack for testdata/plain, and all that it has printed.
+// A run is a stack, by default for testdata/plain, and all that it has printed.
 type run struct {
 	*Stack
 	t      *testing.T
@@ -59,8 +59,10 @@ func (r *run) printed() string {
 
 func try(t *testing.T, function string, cfg Config) (r *run, err error) {
 	r = &run{t: t}
-	cfg.Template, cfg.Function, cfg.Command, cfg.OnEvent = "testdata/template.yaml", function, []string{plain}, Printer(r)
-	cfg.Speedup, cfg.Processes = DefaultSpeedup, max(cfg.Processes, 1)
+	if cfg.Template == "" {
+		cfg.Template, cfg.Command, cfg.Speedup = "testdata/template.yaml", []string{plain}, DefaultSpeedup
+	}
+	cfg.Function, cfg.OnEvent, cfg.Processes = function, Printer(r), max(cfg.Processes, 1)
 	if r.Stack, err = Start(t.Context(), cfg); err == nil {
 		t.Cleanup(func() { r.ok(r.Close()) })
 	}
