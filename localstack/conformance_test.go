@@ -31,7 +31,7 @@ func TestQueueConformance(t *testing.T) {
 	queuetest.Run(t, deploy(t, "labels").SQS, differences)
 }
 
-// The table is the template's own, with its index.
+// The table is the template's own, with its indexes.
 func TestStoreConformance(t *testing.T) {
 	d := deploy(t, "labels")
 	storetest.Run(t, idempotency.NewDynamoDB(d.DynamoDB, d.Table))

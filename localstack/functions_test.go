@@ -33,8 +33,8 @@ func TestLabels(t *testing.T) {
 	d.send("", ohio, ohio, alaska)
 	first := d.drain()
 	d.expect(first, outcome{succeeded: 1, duplicates: 1, inDLQ: 1}, "alaska rejected")
-	if first.Retried == 0 {
-		t.Error("no job was retried")
+	if first.Retried == 0 || first.Woken == 0 {
+		t.Errorf("%d jobs were retried, and %d woken", first.Retried, first.Woken)
 	}
 
 	// LocalStack keeps a redriven message's id and count. Each redrive must still start one run.
@@ -54,6 +54,7 @@ func TestContent(t *testing.T) {
 	t.Parallel()
 	d := deploy(t, "content")
 	studio := &d.services.Studio
+	d.failNext.Store(true)
 	d.send("", `{"brief": "garbled-tides"}`, `{"brief": "untitled-ferries"}`, `{"brief": "embargoed-results"}`)
 	d.expect(d.drain(), outcome{succeeded: 1, inDLQ: 1}, "embargoed-results exhausted", "untitled-ferries rejected")
 	same(d, "drafts that were not withdrawn", studio.Drafts(), "garbled-tides")

@@ -25,14 +25,18 @@ func (c *recorder) intercept(next http.Handler) http.Handler {
 	c.used = map[string]bool{}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body) // next refuses a broken request
-		var call struct{ TableName, QueueURL string }
+		var call struct{ TableName, IndexName, QueueURL string }
 		_ = json.Unmarshal(body, &call)
 
 		api, operation, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
 		service := cmp.Or(map[string]string{"AmazonSQS": "sqs", "DynamoDB_20120810": "dynamodb"}[api], "unknown")
 		action := service + ":" + strings.TrimSuffix(operation, "Batch") // SQS has no batch permissions
+		resource := cmp.Or(call.TableName, path.Base(call.QueueURL))
+		if call.IndexName != "" {
+			resource += "/index/" + call.IndexName
+		}
 		c.mu.Lock()
-		c.used[action+" "+cmp.Or(call.TableName, path.Base(call.QueueURL))] = true
+		c.used[action+" "+resource] = true
 		c.mu.Unlock()
 
 		r.Body = io.NopCloser(bytes.NewReader(body))
@@ -53,6 +57,9 @@ func (d *deployment) checkPolicy(function string) {
 	}
 	for _, table := range d.Template.Tables {
 		names[table.ARN] = table.Name
+		for _, index := range table.Indexes.Value {
+			names[table.ARN+"/index/"+index.Name] = table.Name + "/index/" + index.Name
+		}
 	}
 
 	granted := map[string]bool{}

@@ -37,7 +37,7 @@ type deployment struct {
 	*local.Stack
 	services *sandbox.Server
 	env      map[string]string // points a function at them
-	failNext atomic.Bool       // they answer the next call with 503
+	failNext atomic.Bool       // they answer the next call with 503, and a wait so long that it parks the job
 	calls    recorder
 }
 
@@ -46,6 +46,7 @@ func deploy(t *testing.T, function string) *deployment {
 	d := &deployment{T: t, services: sandbox.New()}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if d.failNext.Swap(false) {
+			w.Header().Set("Retry-After", "400")
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
