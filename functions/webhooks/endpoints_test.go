@@ -15,7 +15,7 @@ func TestEndpointsAsPeopleTypeThem(t *testing.T) {
 
 func TestBadEndpointsAreNamedWithoutTheirSecrets(t *testing.T) {
 	for list, want := range map[string]string{
-		" , ":                                     "it is empty",
+		", ,":                                     "it is empty",
 		"a=https://a.example/x,secret":            "entry 2 is not customer=URL",
 		"https://a.example/secret?k=v":            "entry 1 must start with a customer",
 		"a=a.example/secret":                      "not an http or https URL",
