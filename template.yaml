@@ -1,6 +1,6 @@
 AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
-Description: sqskit's example functions, with their queues, table, alarms and dashboard.
+Description: sqskit's example functions, with their queues, table, alarms and dashboards.
 
 Parameters:
   CarrierUrl:
@@ -66,7 +66,7 @@ Resources:
       TimeToLiveSpecification: { AttributeName: expires_at, Enabled: true }
       SSESpecification: { SSEEnabled: true }
 
-  # labels: one call to a carrier, behind a circuit breaker.
+  # labels: one call to a carrier, behind a gate.
 
   LabelsFunction:
     Type: AWS::Serverless::Function
@@ -285,354 +285,46 @@ Resources:
         - { AttributeName: version, KeyType: RANGE }
       SSESpecification: { SSEEnabled: true }
 
-  # Alarms. docs/runbook.md says what to do about each. Subscribe to AlarmTopic to get them.
+  # Each function's alarms and dashboard, from the file that "sqskit init" writes.
+  # docs/runbook.md says what to do about each alarm. Subscribe to AlarmTopic to get them.
 
   AlarmTopic:
     Type: AWS::SNS::Topic
 
-  LabelsDLQDepthAlarm:
-    Type: AWS::CloudWatch::Alarm
+  LabelsMonitoring:
+    Type: AWS::Serverless::Application
     Properties:
-      AlarmDescription: Dead letters are waiting.
-      Namespace: AWS/SQS
-      MetricName: ApproximateNumberOfMessagesVisible
-      Dimensions: [{ Name: QueueName, Value: !GetAtt LabelsDLQ.QueueName }]
-      Statistic: Maximum
-      Period: 60
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
+      Location: internal/tool/scaffold/project/monitoring.yaml
+      Parameters:
+        FunctionName: !Ref LabelsFunction
+        QueueName: !GetAtt LabelsQueue.QueueName
+        DLQName: !GetAtt LabelsDLQ.QueueName
+        AlarmTopic: !Ref AlarmTopic
+        RetrySpike: !Ref RetrySpike
 
-  LabelsMessageAgeAlarm:
-    Type: AWS::CloudWatch::Alarm
+  ContentMonitoring:
+    Type: AWS::Serverless::Application
     Properties:
-      AlarmDescription: A message has waited over an hour.
-      Namespace: AWS/SQS
-      MetricName: ApproximateAgeOfOldestMessage
-      Dimensions: [{ Name: QueueName, Value: !GetAtt LabelsQueue.QueueName }]
-      Statistic: Maximum
-      Period: 300
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 3600
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
+      Location: internal/tool/scaffold/project/monitoring.yaml
+      Parameters:
+        FunctionName: !Ref ContentFunction
+        QueueName: !GetAtt ContentQueue.QueueName
+        DLQName: !GetAtt ContentDLQ.QueueName
+        AlarmTopic: !Ref AlarmTopic
+        RetrySpike: !Ref RetrySpike
+        RepairQueueName: !GetAtt ContentRepairQueue.QueueName
 
-  LabelsRetrySpikeAlarm:
-    Type: AWS::CloudWatch::Alarm
+  IngestMonitoring:
+    Type: AWS::Serverless::Application
     Properties:
-      AlarmDescription: Many jobs are being retried.
-      Namespace: sqskit
-      MetricName: Retries
-      Dimensions: [{ Name: FunctionName, Value: !Ref LabelsFunction }]
-      Statistic: Sum
-      Period: 300
-      EvaluationPeriods: 2
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: !Ref RetrySpike
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  LabelsAuthFailuresAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: A dependency refuses the function's credentials.
-      Namespace: sqskit
-      MetricName: FailuresAuth
-      Dimensions: [{ Name: FunctionName, Value: !Ref LabelsFunction }]
-      Statistic: Sum
-      Period: 60
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  LabelsBreakerOpenAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: The carrier is down, and jobs are deferred.
-      Namespace: sqskit
-      MetricName: BreakerOpen
-      Dimensions: [{ Name: FunctionName, Value: !Ref LabelsFunction }]
-      Statistic: Maximum
-      Period: 300
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  LabelsToolkitErrorsAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: Calls to the table or the queue are failing.
-      Namespace: sqskit
-      MetricName: ToolkitErrors
-      Dimensions: [{ Name: FunctionName, Value: !Ref LabelsFunction }]
-      Statistic: Sum
-      Period: 60
-      EvaluationPeriods: 3
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  ContentDLQDepthAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: Dead letters are waiting.
-      Namespace: AWS/SQS
-      MetricName: ApproximateNumberOfMessagesVisible
-      Dimensions: [{ Name: QueueName, Value: !GetAtt ContentDLQ.QueueName }]
-      Statistic: Maximum
-      Period: 60
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  ContentRepairDepthAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: Messages are waiting to be corrected.
-      Namespace: AWS/SQS
-      MetricName: ApproximateNumberOfMessagesVisible
-      Dimensions: [{ Name: QueueName, Value: !GetAtt ContentRepairQueue.QueueName }]
-      Statistic: Maximum
-      Period: 60
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  ContentMessageAgeAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: A message has waited over an hour.
-      Namespace: AWS/SQS
-      MetricName: ApproximateAgeOfOldestMessage
-      Dimensions: [{ Name: QueueName, Value: !GetAtt ContentQueue.QueueName }]
-      Statistic: Maximum
-      Period: 300
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 3600
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  ContentRetrySpikeAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: Many jobs are being retried.
-      Namespace: sqskit
-      MetricName: Retries
-      Dimensions: [{ Name: FunctionName, Value: !Ref ContentFunction }]
-      Statistic: Sum
-      Period: 300
-      EvaluationPeriods: 2
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: !Ref RetrySpike
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  ContentAuthFailuresAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: A dependency refuses the function's credentials.
-      Namespace: sqskit
-      MetricName: FailuresAuth
-      Dimensions: [{ Name: FunctionName, Value: !Ref ContentFunction }]
-      Statistic: Sum
-      Period: 60
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  ContentToolkitErrorsAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: Calls to the table or the queue are failing.
-      Namespace: sqskit
-      MetricName: ToolkitErrors
-      Dimensions: [{ Name: FunctionName, Value: !Ref ContentFunction }]
-      Statistic: Sum
-      Period: 60
-      EvaluationPeriods: 3
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  IngestDLQDepthAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: Dead letters are waiting.
-      Namespace: AWS/SQS
-      MetricName: ApproximateNumberOfMessagesVisible
-      Dimensions: [{ Name: QueueName, Value: !GetAtt IngestDLQ.QueueName }]
-      Statistic: Maximum
-      Period: 60
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  IngestMessageAgeAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: A message has waited over an hour.
-      Namespace: AWS/SQS
-      MetricName: ApproximateAgeOfOldestMessage
-      Dimensions: [{ Name: QueueName, Value: !GetAtt IngestQueue.QueueName }]
-      Statistic: Maximum
-      Period: 300
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 3600
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  IngestRetrySpikeAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: Many jobs are being retried.
-      Namespace: sqskit
-      MetricName: Retries
-      Dimensions: [{ Name: FunctionName, Value: !Ref IngestFunction }]
-      Statistic: Sum
-      Period: 300
-      EvaluationPeriods: 2
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: !Ref RetrySpike
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  IngestAuthFailuresAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: A dependency refuses the function's credentials.
-      Namespace: sqskit
-      MetricName: FailuresAuth
-      Dimensions: [{ Name: FunctionName, Value: !Ref IngestFunction }]
-      Statistic: Sum
-      Period: 60
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  IngestToolkitErrorsAlarm:
-    Type: AWS::CloudWatch::Alarm
-    Properties:
-      AlarmDescription: Calls to the table or the queue are failing.
-      Namespace: sqskit
-      MetricName: ToolkitErrors
-      Dimensions: [{ Name: FunctionName, Value: !Ref IngestFunction }]
-      Statistic: Sum
-      Period: 60
-      EvaluationPeriods: 3
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
-
-  Dashboard:
-    Type: AWS::CloudWatch::Dashboard
-    Properties:
-      DashboardBody: !Sub |
-        {"widgets": [
-          {"type": "metric", "width": 6, "height": 6, "properties": {
-            "title": "labels: outcomes", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
-              ["sqskit", "Succeeded", "FunctionName", "${LabelsFunction}"],
-              ["sqskit", "Duplicates", "FunctionName", "${LabelsFunction}"],
-              ["sqskit", "Retries", "FunctionName", "${LabelsFunction}"],
-              ["sqskit", "Deferrals", "FunctionName", "${LabelsFunction}"],
-              ["sqskit", "Dead", "FunctionName", "${LabelsFunction}"]]}},
-          {"type": "metric", "width": 6, "height": 6, "properties": {
-            "title": "labels: failures", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
-              ["sqskit", "FailuresTransient", "FunctionName", "${LabelsFunction}"],
-              ["sqskit", "FailuresThrottled", "FunctionName", "${LabelsFunction}"],
-              ["sqskit", "FailuresTimeout", "FunctionName", "${LabelsFunction}"],
-              ["sqskit", "FailuresCrash", "FunctionName", "${LabelsFunction}"],
-              ["sqskit", "FailuresPermanent", "FunctionName", "${LabelsFunction}"],
-              ["sqskit", "FailuresAuth", "FunctionName", "${LabelsFunction}"],
-              ["sqskit", "ToolkitErrors", "FunctionName", "${LabelsFunction}"],
-              ["sqskit", "BreakerOpen", "FunctionName", "${LabelsFunction}"]]}},
-          {"type": "metric", "width": 6, "height": 6, "properties": {
-            "title": "labels: messages", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
-              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${LabelsQueue.QueueName}"],
-              ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${LabelsQueue.QueueName}"],
-              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${LabelsDLQ.QueueName}"]]}},
-          {"type": "metric", "width": 6, "height": 6, "properties": {
-            "title": "labels: slowest 5%", "region": "${AWS::Region}", "period": 60, "stat": "p95", "metrics": [
-              ["sqskit", "Duration", "FunctionName", "${LabelsFunction}"],
-              ["sqskit", "TimeToRecovery", "FunctionName", "${LabelsFunction}"],
-              ["sqskit", "Attempts", "FunctionName", "${LabelsFunction}"]]}},
-          {"type": "metric", "width": 6, "height": 6, "properties": {
-            "title": "content: outcomes", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
-              ["sqskit", "Succeeded", "FunctionName", "${ContentFunction}"],
-              ["sqskit", "Duplicates", "FunctionName", "${ContentFunction}"],
-              ["sqskit", "Retries", "FunctionName", "${ContentFunction}"],
-              ["sqskit", "Deferrals", "FunctionName", "${ContentFunction}"],
-              ["sqskit", "Dead", "FunctionName", "${ContentFunction}"],
-              ["sqskit", "Repairs", "FunctionName", "${ContentFunction}"]]}},
-          {"type": "metric", "width": 6, "height": 6, "properties": {
-            "title": "content: failures", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
-              ["sqskit", "FailuresTransient", "FunctionName", "${ContentFunction}"],
-              ["sqskit", "FailuresThrottled", "FunctionName", "${ContentFunction}"],
-              ["sqskit", "FailuresTimeout", "FunctionName", "${ContentFunction}"],
-              ["sqskit", "FailuresCrash", "FunctionName", "${ContentFunction}"],
-              ["sqskit", "FailuresPermanent", "FunctionName", "${ContentFunction}"],
-              ["sqskit", "FailuresAuth", "FunctionName", "${ContentFunction}"],
-              ["sqskit", "ToolkitErrors", "FunctionName", "${ContentFunction}"],
-              ["sqskit", "CompensationFailures", "FunctionName", "${ContentFunction}"]]}},
-          {"type": "metric", "width": 6, "height": 6, "properties": {
-            "title": "content: messages", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
-              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${ContentQueue.QueueName}"],
-              ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${ContentQueue.QueueName}"],
-              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${ContentDLQ.QueueName}"],
-              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${ContentRepairQueue.QueueName}"]]}},
-          {"type": "metric", "width": 6, "height": 6, "properties": {
-            "title": "content: slowest 5%", "region": "${AWS::Region}", "period": 60, "stat": "p95", "metrics": [
-              ["sqskit", "Duration", "FunctionName", "${ContentFunction}"],
-              ["sqskit", "TimeToRecovery", "FunctionName", "${ContentFunction}"],
-              ["sqskit", "Attempts", "FunctionName", "${ContentFunction}"]]}},
-          {"type": "metric", "width": 6, "height": 6, "properties": {
-            "title": "ingest: outcomes", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
-              ["sqskit", "Succeeded", "FunctionName", "${IngestFunction}"],
-              ["sqskit", "Duplicates", "FunctionName", "${IngestFunction}"],
-              ["sqskit", "Retries", "FunctionName", "${IngestFunction}"],
-              ["sqskit", "Deferrals", "FunctionName", "${IngestFunction}"],
-              ["sqskit", "Dead", "FunctionName", "${IngestFunction}"]]}},
-          {"type": "metric", "width": 6, "height": 6, "properties": {
-            "title": "ingest: failures", "region": "${AWS::Region}", "period": 60, "stat": "Sum", "metrics": [
-              ["sqskit", "FailuresTransient", "FunctionName", "${IngestFunction}"],
-              ["sqskit", "FailuresThrottled", "FunctionName", "${IngestFunction}"],
-              ["sqskit", "FailuresTimeout", "FunctionName", "${IngestFunction}"],
-              ["sqskit", "FailuresCrash", "FunctionName", "${IngestFunction}"],
-              ["sqskit", "FailuresPermanent", "FunctionName", "${IngestFunction}"],
-              ["sqskit", "FailuresAuth", "FunctionName", "${IngestFunction}"],
-              ["sqskit", "ToolkitErrors", "FunctionName", "${IngestFunction}"]]}},
-          {"type": "metric", "width": 6, "height": 6, "properties": {
-            "title": "ingest: messages", "region": "${AWS::Region}", "period": 60, "stat": "Maximum", "metrics": [
-              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${IngestQueue.QueueName}"],
-              ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${IngestQueue.QueueName}"],
-              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${IngestDLQ.QueueName}"]]}},
-          {"type": "metric", "width": 6, "height": 6, "properties": {
-            "title": "ingest: slowest 5%", "region": "${AWS::Region}", "period": 60, "stat": "p95", "metrics": [
-              ["sqskit", "Duration", "FunctionName", "${IngestFunction}"],
-              ["sqskit", "TimeToRecovery", "FunctionName", "${IngestFunction}"],
-              ["sqskit", "Attempts", "FunctionName", "${IngestFunction}"]]}}
-        ]}
+      Location: internal/tool/scaffold/project/monitoring.yaml
+      Parameters:
+        FunctionName: !Ref IngestFunction
+        QueueName: !GetAtt IngestQueue.QueueName
+        DLQName: !GetAtt IngestDLQ.QueueName
+        AlarmTopic: !Ref AlarmTopic
+        RetrySpike: !Ref RetrySpike
+        Clock: "false" # a FIFO queue parks nothing
 
 Outputs:
   LabelsQueueUrl:

@@ -26,6 +26,7 @@ func TestSAMOnOurTemplate(t *testing.T) {
 func TestSAMOnANewProject(t *testing.T) {
 	project := t.TempDir()
 	run(t, inCheckout(t, "."), "go", "run", "./cmd/sqskit", "init", project)
+	run(t, project, inCheckout(t, "tools/sam.sh"), "validate", "--lint", "--template", "monitoring.yaml")
 	checkSAM(t, project, map[string]string{"OrdersFunction": "example.com/orders/functions/orders"})
 }
 
@@ -60,5 +61,8 @@ func checkSAM(t *testing.T, dir string, mains map[string]string) {
 		"--resolve-s3", "--capabilities", "CAPABILITY_IAM", "--no-progressbar", "--no-execute-changeset")
 	if got := bytes.Count(out, []byte("AWS::Lambda::Function")); got != len(mains) {
 		t.Errorf("the change set has %d functions, want %d:\n%s", got, len(mains), out)
+	}
+	if !bytes.Contains(out, []byte("AWS::Scheduler::")) || !bytes.Contains(out, []byte("AWS::CloudFormation::")) {
+		t.Errorf("the change set lacks a clock or the nested monitoring:\n%s", out)
 	}
 }

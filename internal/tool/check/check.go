@@ -30,6 +30,7 @@ const (
 	permission       Rule = "permission"
 	table            Rule = "table"
 	ttl              Rule = "ttl"
+	clock            Rule = "clock"
 	overrides        Rule = "overrides"
 	logLevel         Rule = "log-level"
 	unresolved       Rule = "unresolved"
@@ -39,7 +40,7 @@ const (
 func Rules() []Rule {
 	return []Rule{
 		partialResponses, filter, disabled, noQueue, noDLQ, dlqRetention, retention, visibility,
-		receives, concurrency, permission, table, ttl, overrides, logLevel, unresolved,
+		receives, concurrency, permission, table, ttl, clock, overrides, logLevel, unresolved,
 	}
 }
 
@@ -83,6 +84,8 @@ type source interface {
 	queue(arn string) (*sam.Queue, error)
 	table(name string) (*sam.Table, error)
 	allows(f *sam.Function, action, arn string) (bool, error)
+	// clocks returns those that it could read, even with an error.
+	clocks(f *sam.Function) ([]*sam.Clock, error)
 	// hint says how to get what could not be resolved.
 	hint() string
 }
@@ -93,20 +96,21 @@ var errMissing = errors.New("does not exist")
 // checker checks one function.
 type checker struct {
 	source
-	fn       *sam.Function
-	policy   retry.Policy
-	findings []Finding
+	fn        *sam.Function
+	policy    retry.Policy
+	scheduled bool // the function has a clock, sound or not
+	findings  []Finding
 }
 
 // add checks f. policy is what the flags say that its code has.
 func (r *Report) add(src source, f *sam.Function, policy retry.Policy) {
 	c := &checker{source: src, fn: f, policy: policy}
 	r.Functions = append(r.Functions, c.checkOverrides())
+	ticking := c.checkClock(c.checkTable())
 	for _, e := range f.Events {
-		c.checkEvent(e)
+		c.checkEvent(e, slices.Contains(ticking, e.QueueARN.Value))
 	}
 	c.checkConcurrency()
-	c.checkTable()
 	c.checkRepairQueue()
 	c.checkLogLevel()
 

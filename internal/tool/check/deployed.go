@@ -51,7 +51,7 @@ func Deployed(ctx context.Context, cfg aws.Config, name string, policy retry.Pol
 	if len(f.Events) == 0 {
 		return report, fmt.Errorf("%s has no event source mapping from SQS; if an alias has it, name that as NAME:ALIAS", name)
 	}
-	report.add(account{ctx, sqs.NewFromConfig(cfg), dynamodb.NewFromConfig(cfg), iam.NewFromConfig(cfg), aws.ToString(config.Role)}, f, policy)
+	report.add(account{ctx, cfg, sqs.NewFromConfig(cfg), dynamodb.NewFromConfig(cfg), iam.NewFromConfig(cfg), aws.ToString(config.Role)}, f, policy)
 	return report, ctx.Err()
 }
 
@@ -113,6 +113,7 @@ func deployedEvent(m lambdatypes.EventSourceMappingConfiguration) *sam.Event {
 // account is the source for one run of Deployed.
 type account struct {
 	ctx  context.Context
+	cfg  aws.Config
 	sqs  *sqs.Client
 	ddb  *dynamodb.Client
 	iam  *iam.Client
@@ -147,18 +148,15 @@ func (a account) table(name string) (*sam.Table, error) {
 		return nil, err
 	}
 	pos, described := sam.Pos{File: "table " + name}, orZero(out.Table)
-	t := &sam.Table{ID: name, Pos: pos, Name: name, Key: at(pos, sam.Key{}), TTL: at(pos, "")}
-	types := map[string]string{}
-	for _, def := range described.AttributeDefinitions {
-		types[aws.ToString(def.AttributeName)] = string(def.AttributeType)
+	t := &sam.Table{
+		ID: name, Pos: pos, Name: name, TTL: at(pos, ""),
+		Key: at(pos, deployedKey(described.KeySchema, described.AttributeDefinitions)), Indexes: at[[]sam.Index](pos, nil),
 	}
-	for _, element := range described.KeySchema {
-		part := &t.Key.Value.Hash
-		if element.KeyType == ddbtypes.KeyTypeRange {
-			part = &t.Key.Value.Range
-		}
-		part.Name = aws.ToString(element.AttributeName)
-		part.Type = types[part.Name]
+	for _, index := range described.GlobalSecondaryIndexes {
+		t.Indexes.Value = append(t.Indexes.Value, sam.Index{
+			Name: aws.ToString(index.IndexName), Key: deployedKey(index.KeySchema, described.AttributeDefinitions),
+			Projection: string(orZero(index.Projection).ProjectionType), Status: string(index.IndexStatus),
+		})
 	}
 
 	expiry, err := a.ddb.DescribeTimeToLive(a.ctx, &dynamodb.DescribeTimeToLiveInput{TableName: &name})
@@ -167,6 +165,22 @@ func (a account) table(name string) (*sam.Table, error) {
 		t.TTL.Value = aws.ToString(d.AttributeName)
 	}
 	return t, nil
+}
+
+func deployedKey(schema []ddbtypes.KeySchemaElement, definitions []ddbtypes.AttributeDefinition) (key sam.Key) {
+	types := map[string]string{}
+	for _, def := range definitions {
+		types[aws.ToString(def.AttributeName)] = string(def.AttributeType)
+	}
+	for _, element := range schema {
+		part := &key.Hash
+		if element.KeyType == ddbtypes.KeyTypeRange {
+			part = &key.Range
+		}
+		part.Name = aws.ToString(element.AttributeName)
+		part.Type = types[part.Name]
+	}
+	return key
 }
 
 // allows asks IAM's simulator, which also knows managed policies and permissions boundaries.
@@ -178,11 +192,7 @@ func (a account) allows(f *sam.Function, action, resource string) (bool, error) 
 		PolicySourceArn: &a.role, ActionNames: []string{action}, ResourceArns: []string{resource},
 	})
 	if err != nil {
-		// Without the request id, so that one cause is one finding.
-		if api, ok := errors.AsType[smithy.APIError](err); ok {
-			err = api
-		}
-		return false, fmt.Errorf("iam:SimulatePrincipalPolicy failed: %w", err)
+		return false, failed("iam:SimulatePrincipalPolicy", err)
 	}
 	if len(out.EvaluationResults) == 0 {
 		return false, errors.New("iam:SimulatePrincipalPolicy gave no result")
@@ -195,6 +205,14 @@ func (a account) allows(f *sam.Function, action, resource string) (bool, error) 
 		return false, fmt.Errorf("%s depends on a condition on %s", action, strings.Join(result.MissingContextValues, ", "))
 	}
 	return false, nil
+}
+
+// failed leaves the request id out of a call's error, so that one cause is one finding.
+func failed(action string, err error) error {
+	if api, ok := errors.AsType[smithy.APIError](err); ok {
+		err = api
+	}
+	return fmt.Errorf("%s failed: %w", action, err)
 }
 
 func (account) hint() string {

@@ -45,6 +45,8 @@ var soundAccount = []reply{
 	{`DescribeTable "jobs"`, 200, `{"Table": {"KeySchema": [{"AttributeName": "id", "KeyType": "HASH"}],
 		"AttributeDefinitions": [{"AttributeName": "id", "AttributeType": "S"}]}}`},
 	{`DescribeTimeToLive "jobs"`, 200, `{"TimeToLiveDescription": {"TimeToLiveStatus": "ENABLED", "AttributeName": "expires_at"}}`},
+	{"/schedules?", 200, `{"Schedules": []}`},
+	{"ListRuleNamesByTarget function:ship", 200, `{"RuleNames": []}`},
 	{"Simulate ship-role =sqs%3A sqs%3Aeu-west-1%3A111122223333%3Aorders", 200, simulated("<EvalDecision>allowed</EvalDecision>")},
 	{"Simulate ship-role =dynamodb%3A dynamodb%3Aeu-west-1%3A111122223333%3Atable%2Fjobs", 200, simulated("<EvalDecision>allowed</EvalDecision>")},
 }

@@ -72,7 +72,10 @@ func (c *checker) checkConcurrency() {
 	}
 	const consequence = "Lambda takes batches that it cannot run, and each uses up a receive, so healthy messages can reach the DLQ without running."
 	problem := fmt.Sprintf("%s has a reserved concurrency of %d, and ", c.fn.ID, reserved.Value)
-	total := 0
+	total, users := 0, "its events"
+	if c.scheduled { // MaximumConcurrency does not count a tick
+		total, users = 1, "its events and a tick of its clock"
+	}
 	for _, e := range c.fn.Events {
 		if !c.known(what, e.Pos, e.MaxConcurrency.Err) {
 			return
@@ -85,18 +88,19 @@ func (c *checker) checkConcurrency() {
 		total += e.MaxConcurrency.Value
 	}
 	if reserved.Value < total {
-		c.report(concurrency, Error, reserved.Pos, problem+fmt.Sprintf("its events may use %d", total), consequence,
+		c.report(concurrency, Error, reserved.Pos, problem+fmt.Sprintf("%s may use %d", users, total), consequence,
 			fmt.Sprintf("Set ReservedConcurrentExecutions: %d, or lower MaximumConcurrency.", total))
 	}
 }
 
-func (c *checker) checkTable() {
+// checkTable returns the table, or nil if it has reported why it cannot, and its ARN if that is known.
+func (c *checker) checkTable() (_ *sam.Table, arn string) {
 	name, what := c.env("IDEMPOTENCY_TABLE"), "the table of "+c.fn.ID
 	if name.Err == nil && name.Value == "" {
 		c.report(table, Warning, name.Pos, c.fn.ID+" has no IDEMPOTENCY_TABLE",
 			"handler.Start does not start without it, so every message fails until it reaches the DLQ.",
 			"Set it to a table with the partition key id (a string) and TTL on expires_at, unless the code brings its own store.")
-		return
+		return nil, ""
 	}
 	const stuck = "No job can be claimed, so every message is deferred until it reaches the DLQ."
 	arn, target := name.Value, what
@@ -109,15 +113,15 @@ func (c *checker) checkTable() {
 	c.need(target, arn, stuck, "dynamodb:PutItem", "dynamodb:GetItem")
 
 	if !c.known(what, name.Pos, name.Err) {
-		return
+		return nil, ""
 	}
 	t, err := c.table(name.Value)
 	if errors.Is(err, errMissing) {
 		c.report(table, Error, name.Pos, target+" does not exist", stuck, "Create the table, or correct IDEMPOTENCY_TABLE.")
-		return
+		return nil, arn
 	}
 	if !c.known(what, name.Pos, err) {
-		return
+		return nil, arn
 	}
 	if c.known("the key of "+t.ID, t.Pos, t.Key.Err) && t.Key.Value != (sam.Key{Hash: sam.Attribute{Name: "id", Type: "S"}}) {
 		c.report(table, Error, t.Key.Pos, "the key of "+t.ID+" is not the string id alone", stuck,
@@ -128,6 +132,7 @@ func (c *checker) checkTable() {
 			"Records are never deleted, so the table and its bill grow without end.",
 			"Set TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}, on an AWS::DynamoDB::Table.")
 	}
+	return t, arn
 }
 
 func (c *checker) checkRepairQueue() {

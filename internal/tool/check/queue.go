@@ -12,7 +12,8 @@ import (
 )
 
 // checkEvent checks an event source mapping, its queue and that queue's DLQ.
-func (c *checker) checkEvent(e *sam.Event) {
+// ticks says that a sound clock ticks for the queue.
+func (c *checker) checkEvent(e *sam.Event, ticks bool) {
 	event := fmt.Sprintf("event %s of %s", e.ID, c.fn.ID)
 	if c.known("partial responses of "+event, e.Pos, e.ReportsItems.Err) && !e.ReportsItems.Value {
 		c.report(partialResponses, Error, e.ReportsItems.Pos, event+" lacks ReportBatchItemFailures",
@@ -43,7 +44,7 @@ func (c *checker) checkEvent(e *sam.Event) {
 	if q == nil {
 		return
 	}
-	p := plan.For(c.policy, plan.Trigger{Timeout: c.fn.Timeout.Value, Window: e.Window.Value, FIFO: q.FIFO, BatchSize: e.BatchSize.Value})
+	p := plan.For(c.policy, plan.Trigger{Timeout: c.fn.Timeout.Value, Window: e.Window.Value, FIFO: q.FIFO, BatchSize: e.BatchSize.Value, Clock: ticks})
 	c.checkVisibility(q, e, p)
 	c.checkRetention(q, p)
 
@@ -101,6 +102,13 @@ func (c *checker) checkReceives(q *sam.Queue, e *sam.Event, p plan.Plan) {
 	if !c.known("maxReceiveCount of "+q.ID, q.Pos, q.MaxReceiveCount.Err, batchErr) || have >= max(p.Receives, p.LeastReceives) {
 		return
 	}
+	if p.Parks {
+		if have < p.LeastReceives {
+			c.report(receives, Warning, q.MaxReceiveCount.Pos, fmt.Sprintf("%s has maxReceiveCount %d", q.ID, have),
+				"One crash or throttle carries a healthy job to the DLQ before it can be parked.", fmt.Sprintf("Set maxReceiveCount: %d or more.", p.Receives))
+		}
+		return
+	}
 	severity, consequence := Warning, "Throttling, deferrals and looks in the console use up receives too, so a healthy job can reach the DLQ in an outage."
 	if have < p.LeastReceives {
 		severity, consequence = Error, "Messages reach the DLQ before their attempts are used, and some may never have run."
@@ -118,6 +126,12 @@ func (c *checker) checkRetention(q *sam.Queue, p plan.Plan) {
 		return
 	}
 	fix := fmt.Sprintf("Set MessageRetentionPeriod: %d.", plan.Seconds(p.Retention))
+	if p.Parks {
+		c.report(retention, Error, q.Retention.Pos,
+			fmt.Sprintf("%s keeps messages for %s, less than %d visibility timeouts of %s", q.ID, plan.Format(q.Retention.Value), p.LeastReceives, plan.Format(p.Visibility)),
+			"After a crash or a throttle, SQS can delete a message before it comes back.", fix)
+		return
+	}
 	if !p.EndsWithin(p.Retention) {
 		fix = "Use fewer attempts or shorter waits: SQS keeps a message for 14d at most, its time in the DLQ included."
 	}

@@ -46,6 +46,8 @@ func (template) allows(f *sam.Function, action, arn string) (bool, error) {
 	return f.Permissions.Allows(action, arn)
 }
 
+func (template) clocks(f *sam.Function) ([]*sam.Clock, error) { return f.Clocks, nil }
+
 func (template) hint() string {
 	return "Give any missing value with --parameter NAME=VALUE, or check the deployed function with --function NAME."
 }

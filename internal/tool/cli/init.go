@@ -15,8 +15,9 @@ func initCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "init DIR",
 		Short: "Start a project with one function, its test and a template",
-		Long: `Start a project in DIR: one function, its test, sample messages, a SAM template,
-and a copy of the library to build with. No file is overwritten.`,
+		Long: `Start a project in DIR: one function, its test, sample messages, a SAM template
+with its alarms, and a copy of the library to build with.
+No file is overwritten.`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {
 				return errors.New("name one folder for the project, as in: sqskit init shop")

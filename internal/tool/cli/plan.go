@@ -58,7 +58,8 @@ func planCommand() *cobra.Command {
 		Use:   "plan",
 		Short: "Show a retry policy's schedule and the queue settings that it needs",
 		Example: `  sqskit plan --attempts 8 --backoff exponential:15s:10m
-  sqskit plan --attempts 4 --backoff 10s,20s,40s --jitter none --fifo`,
+  sqskit plan --attempts 4 --backoff 10s,20s,40s --jitter none --fifo
+  sqskit plan --attempts 50 --backoff 12h --clock`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			policy, err := f.parse()
@@ -81,6 +82,7 @@ func planCommand() *cobra.Command {
 	flags.DurationVar(&trigger.Timeout, "timeout", 30*time.Second, "the function's timeout")
 	flags.DurationVar(&trigger.Window, "window", 0, "the event's batching window")
 	flags.BoolVar(&trigger.FIFO, "fifo", false, "plan for a FIFO queue")
+	flags.BoolVar(&trigger.Clock, "clock", false, "plan for a function with a clock, which parks long waits")
 	flags.IntVar(&trigger.BatchSize, "batch-size", 10, "the event's batch size, which matters with --fifo")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
@@ -103,10 +105,22 @@ func printPlan(out io.Writer, p plan.Plan, t plan.Trigger) {
 	}
 	fmt.Fprint(w, "\nSETTING\tVALUE\tWHY\n")
 	fmt.Fprintf(w, "VisibilityTimeout\t%d\t6 times the timeout, plus the window\n", plan.Seconds(p.Visibility))
-	fmt.Fprintf(w, "maxReceiveCount\t%d\t%d for attempts, %d for compensations, the rest for receives that run nothing\n",
-		p.Receives, p.LeastReceives-tuning.CompensationReceives, tuning.CompensationReceives)
-	fmt.Fprintf(w, "MessageRetentionPeriod\t%d\t%s, to outlast the worst case\n", plan.Seconds(p.Retention), plan.Format(p.Retention))
+	receivesFor := fmt.Sprintf("%d for attempts, %d for compensations, the rest for receives that run nothing",
+		p.LeastReceives-tuning.CompensationReceives, tuning.CompensationReceives)
+	outlasts := "the worst case"
+	if p.Parks {
+		receivesFor, outlasts = "or more, for crashes and throttling; a job is parked before it runs out", "a backlog"
+	}
+	fmt.Fprintf(w, "maxReceiveCount\t%d\t%s\n", p.Receives, receivesFor)
+	fmt.Fprintf(w, "MessageRetentionPeriod\t%d\t%s, to outlast %s\n", plan.Seconds(p.Retention), plan.Format(p.Retention), outlasts)
 	fmt.Fprintf(w, "MessageRetentionPeriod of the DLQ\t%d\t%s, SQS's longest\n", plan.Seconds(plan.MostRetention), plan.Format(plan.MostRetention))
+	switch {
+	case p.Parks:
+		fmt.Fprintf(w, "\nThe clock needs:\n  %s\n", strings.Join(plan.ClockNeeds(), "\n  "))
+		fmt.Fprint(w, "A message that is too large to park waits on the queue. For those, plan without --clock.\n")
+	case t.Clock:
+		fmt.Fprint(w, "\nA FIFO queue parks nothing, so a clock changes none of this.\n")
+	}
 }
 
 type planJSON struct {
@@ -114,6 +128,7 @@ type planJSON struct {
 	Retries          []planRetryJSON `json:"retries"`
 	WorstCaseSeconds int64           `json:"worstCaseSeconds"`
 	Queue            planQueueJSON   `json:"queue"`
+	ClockNeeds       []string        `json:"clockNeeds,omitempty"`
 }
 
 type planRetryJSON struct {
@@ -133,6 +148,9 @@ func planJSONOf(p plan.Plan) planJSON {
 	out := planJSON{
 		Attempts: p.Attempts(), Retries: []planRetryJSON{}, WorstCaseSeconds: plan.Seconds(p.Total),
 		Queue: planQueueJSON{plan.Seconds(p.Visibility), p.Receives, plan.Seconds(p.Retention), plan.Seconds(plan.MostRetention)},
+	}
+	if p.Parks {
+		out.ClockNeeds = plan.ClockNeeds()
 	}
 	for i, r := range p.Retries {
 		out.Retries = append(out.Retries, planRetryJSON{i + 2, plan.Seconds(r.Shortest), plan.Seconds(r.Longest)})

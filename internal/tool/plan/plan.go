@@ -29,6 +29,11 @@ const (
 	// headroom is for receives that run nothing: throttling, a busy key, an
 	// open breaker, a look in the console.
 	headroom = 15
+	// longestHidden is the longest wait that a job with a clock spends on its queue.
+	longestHidden = 5 * time.Minute
+	// A job with a clock is parked before it runs out of receives. It needs one
+	// to run and one in case of a crash, and AWS advises 5 against throttling.
+	leastParkedReceives, parkedReceives = 2, 5
 	// forever bounds sums of waits, so that they cannot overflow.
 	forever = 3650 * day
 )
@@ -39,6 +44,7 @@ type Trigger struct {
 	Window    time.Duration // the batching window
 	FIFO      bool
 	BatchSize int
+	Clock     bool // a sound clock ticks for the queue
 }
 
 // Validate returns an error if Lambda would refuse the settings.
@@ -64,6 +70,9 @@ type Retry struct {
 // policy cannot know: Retry-After, postponements and deferrals.
 type Plan struct {
 	Retries []Retry
+	// Parks is true if a wait that the queue cannot afford is spent in the table.
+	// Receives and retention then set no limit on attempts.
+	Parks bool
 	// Total is every wait at its longest, with every attempt using the whole
 	// timeout and batching window.
 	Total time.Duration
@@ -84,6 +93,9 @@ func (p Plan) Attempts() int { return len(p.Retries) + 1 }
 
 // EndsWithin reports whether a queue's retention leaves the job all its attempts.
 func (p Plan) EndsWithin(retention time.Duration) bool {
+	if p.Parks { // the message need only outlast its receives
+		return retention >= leastParkedReceives*p.Visibility
+	}
 	return p.Horizon <= retention-tuning.RetentionMargin(retention)
 }
 
@@ -101,7 +113,7 @@ func (p Plan) Fits() error {
 // For returns the plan of a valid policy.
 func For(policy retry.Policy, t Trigger) Plan {
 	run := t.Timeout + t.Window
-	p := Plan{Total: run, LeastVisibility: run, Visibility: min(6*t.Timeout+t.Window, MostVisibility)}
+	p := Plan{Parks: t.Clock && !t.FIFO, Total: run, LeastVisibility: run, Visibility: min(6*t.Timeout+t.Window, MostVisibility)}
 
 	// A wait beyond what one receive can hide a message for takes several.
 	perReceive := max(MostVisibility-p.Visibility, time.Hour)
@@ -131,6 +143,11 @@ func For(policy retry.Policy, t Trigger) Plan {
 
 	p.LeastReceives = ahead*receives + tuning.CompensationReceives
 	p.Receives = min((p.LeastReceives+headroom+4)/5*5, MostReceives)
+	if p.Parks {
+		p.LeastReceives, p.Receives = leastParkedReceives, parkedReceives
+		// A wake is a new message, so only the waits on the queue make one old.
+		p.Horizon = min(p.Horizon, time.Duration(min(p.Attempts(), MostReceives))*(longestHidden+run), MostRetention-TimeToRespond)
+	}
 	p.Retention = min(max(p.Horizon.Truncate(day)+2*day, 4*day), MostRetention-day)
 	p.DLQRetention = TimeToRespond
 	if !t.FIFO { // only a FIFO message's age starts again in the DLQ

@@ -80,8 +80,8 @@ func (t *Template) Function(name string) (*Function, error) {
 	return nil, fmt.Errorf("%s has no function %q; it has: %s", t.file, name, cmp.Or(ids(t.Functions), "none"))
 }
 
-// FunctionName returns the name in a function's name or ARN, without its alias or version.
-func FunctionName(ref string) string {
+// functionName returns the name in a function's name or ARN, without its alias or version.
+func functionName(ref string) string {
 	if _, name, isARN := strings.Cut(ref, ":function:"); isARN {
 		ref = name
 	}
@@ -90,7 +90,7 @@ func FunctionName(ref string) string {
 }
 
 func (t *Template) functionNamed(ref string) *Function {
-	return first(t.Functions, func(f *Function) bool { return f.Name == FunctionName(ref) })
+	return first(t.Functions, func(f *Function) bool { return f.Name == functionName(ref) })
 }
 
 func ids(functions []*Function) string {
@@ -183,7 +183,7 @@ func (t *Template) readMappings() {
 			continue
 		}
 		if err == nil {
-			err = &Error{res.Pos, "function " + FunctionName(target) + " is not in this template"}
+			err = &Error{res.Pos, "function " + functionName(target) + " is not in this template"}
 		}
 		t.Unread = append(t.Unread, fmt.Errorf("%w; so %s is not read", err, res.ID))
 	}

@@ -98,6 +98,15 @@ func (p *roleReader) grant(pos Pos, actions string, resource Field[string]) {
 	}
 }
 
+// grantWithIndexes grants actions on a queue, or on a table and its indexes.
+func (p *roleReader) grantWithIndexes(pos Pos, actions string, resource Field[string]) {
+	p.grant(pos, actions, resource)
+	if strings.HasPrefix(actions, "dynamodb:") {
+		resource.Value += "/index/*"
+		p.grant(pos, actions, resource)
+	}
+}
+
 // find returns the resource of a type that has this ARN.
 func (p *roleReader) find(typ, arn string) (Resource, bool) {
 	for _, res := range p.t.OfType(typ) {
@@ -141,7 +150,11 @@ func (p *roleReader) addEntry(policy Value) {
 			}
 			resource := textField(args.Get(naming[typ].property), "")
 			resource.Value = p.r.arn(typ, resource.Value)
-			p.grant(policy.Pos, policyTemplates[name], resource)
+			if name == "DynamoDBRestoreFromBackupPolicy" { // the only one that leaves the indexes out
+				p.grant(policy.Pos, policyTemplates[name], resource)
+			} else {
+				p.grantWithIndexes(policy.Pos, policyTemplates[name], resource)
+			}
 		}
 	}
 }
@@ -174,7 +187,7 @@ func (p *roleReader) addConnector(function, source string, props Value) {
 			typ, arn = dest.Get("Type").text, textField(p.r.resolve(dest.Get("Arn")), "")
 		}
 		for _, access := range props.Get("Permissions").List() {
-			p.grant(dest.Pos, connectorActions[direction+naming[typ].service+" "+access.text], arn)
+			p.grantWithIndexes(dest.Pos, connectorActions[direction+naming[typ].service+" "+access.text], arn)
 		}
 	}
 }

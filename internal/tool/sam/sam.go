@@ -38,11 +38,13 @@ type Template struct {
 	Resources []Resource // of every type
 	Outputs   Value
 
-	// Unread names the parts that may add or remove resources unseen: nested
-	// stacks, macros, loops and conditions that could not be resolved.
+	// Unread names the parts that may add or remove resources unseen: macros,
+	// loops, conditions that could not be resolved, and nested stacks that hold
+	// more than alarms and dashboards.
 	Unread []error
 
-	file string
+	file     string
+	watching map[string]bool // what onlyWatches found, by file
 }
 
 // Resource is an entry of Resources, with Globals applied.
@@ -57,16 +59,21 @@ type Resource struct {
 
 // Load reads the template in a file.
 func Load(file string, opts Options) (*Template, error) {
+	data, err := readFile(file)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(file, data, opts)
+}
+
+// readFile reads enough of a file to tell whether it is too large.
+func readFile(file string) ([]byte, error) {
 	f, err := os.Open(file)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	return Parse(file, data, opts)
+	return io.ReadAll(io.LimitReader(f, maxBytes+1))
 }
 
 // Find returns the template that the SAM CLI would use in the current folder.
@@ -100,7 +107,7 @@ func Parse(file string, data []byte, opts Options) (*Template, error) {
 	opts.Stack = cmp.Or(opts.Stack, "local")
 
 	r := &resolver{opts: opts, root: root, memo: map[string]Value{}}
-	t := &Template{file: file, Outputs: r.resolve(root.Get("Outputs"))}
+	t := &Template{file: file, watching: map[string]bool{}, Outputs: r.resolve(root.Get("Outputs"))}
 	t.readResources(r)
 	t.readQueues(r)
 	for _, res := range t.OfType(typeTable, typeGlobalTable, typeSimpleTable) {
@@ -136,7 +143,9 @@ func (t *Template) readResources(r *resolver) {
 			t.Unread = append(t.Unread, &Error{raw.Pos, id + " is not read: it has no Type, or is a loop or a macro"})
 			continue
 		case "AWS::CloudFormation::Stack", "AWS::Serverless::Application":
-			t.Unread = append(t.Unread, &Error{raw.Pos, id + " is a nested stack, whose template is not read"})
+			if !t.onlyWatches(raw.Get("Properties")) {
+				t.Unread = append(t.Unread, &Error{raw.Pos, id + " is a nested stack, whose template is not read"})
+			}
 		}
 		if exists, err := r.exists(raw); err != nil {
 			t.Unread = append(t.Unread, fmt.Errorf("%w; so %s is taken to exist", err, id))

@@ -84,7 +84,7 @@ func TestTables(t *testing.T) {
 	want(t, "TTL", jobs.TTL, "expires_at")
 	want(t, "simple key", stock.Key, Key{Hash: Attribute{"sku", "N"}})
 	want(t, "simple TTL", stock.TTL, "")
-	if got := jobs.Indexes.Value; !slices.Equal(got, []Index{{"trouble", Key{Hash: Attribute{"trouble", "S"}}}}) {
+	if got := jobs.Indexes.Value; !slices.Equal(got, []Index{{Name: "trouble", Key: Key{Hash: Attribute{"trouble", "S"}}}}) {
 		t.Errorf("indexes = %v", got)
 	}
 }

@@ -24,8 +24,10 @@ type Attribute struct{ Name, Type string }
 
 // Index is a global secondary index.
 type Index struct {
-	Name string
-	Key  Key
+	Name       string
+	Key        Key
+	Projection string // KEYS_ONLY, INCLUDE or ALL
+	Status     string // of a deployed index, such as CREATING or ACTIVE
 }
 
 // Table returns the table that has this logical id, name or ARN, or nil.
@@ -55,7 +57,8 @@ func readTable(r *resolver, res Resource) *Table {
 	t.Indexes.Pos = props.Get("GlobalSecondaryIndexes").Pos
 	for _, index := range props.Get("GlobalSecondaryIndexes").List() {
 		name, key := textField(index.Get("IndexName"), ""), readKey(index.Get("KeySchema"), definitions)
-		t.Indexes.Value = append(t.Indexes.Value, Index{name.Value, key.Value})
+		projection := index.Get("Projection", "ProjectionType").text
+		t.Indexes.Value = append(t.Indexes.Value, Index{Name: name.Value, Key: key.Value, Projection: projection})
 		t.Indexes.Err = cmp.Or(t.Indexes.Err, name.Err, key.Err)
 	}
 	return t

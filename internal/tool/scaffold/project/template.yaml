@@ -25,7 +25,10 @@ Resources:
               Action: [dynamodb:GetItem, dynamodb:PutItem]
               Resource: !GetAtt JobsTable.Arn
             - Effect: Allow
-              Action: [sqs:ChangeMessageVisibility, sqs:GetQueueAttributes]
+              Action: [dynamodb:Query]
+              Resource: !Sub ${JobsTable.Arn}/index/waiting
+            - Effect: Allow
+              Action: [sqs:ChangeMessageVisibility, sqs:GetQueueAttributes, sqs:SendMessage]
               Resource: !GetAtt OrdersQueue.Arn
       Events:
         Orders:
@@ -37,6 +40,13 @@ Resources:
             FunctionResponseTypes: [ReportBatchItemFailures]
             ScalingConfig:
               MaximumConcurrency: 10
+        # A job with a long wait is parked in the table. The clock sends it back.
+        Clock:
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: rate(1 minute)
+            OmitName: true # or two stacks claim one name
+            Input: !Sub '{"sqskit": "clock", "queues": ["${OrdersQueue.Arn}"]}'
 
   # "sqskit plan" gives these numbers for another policy or timeout.
   OrdersQueue:
@@ -62,15 +72,24 @@ Resources:
       AttributeDefinitions:
         - { AttributeName: id, AttributeType: S }
         - { AttributeName: trouble, AttributeType: S }
+        - { AttributeName: wait_shard, AttributeType: S }
+        - { AttributeName: wait_place, AttributeType: S }
       KeySchema:
         - { AttributeName: id, KeyType: HASH }
-      # Only jobs in trouble are in this index, which "sqskit jobs" lists.
       GlobalSecondaryIndexes:
+        # Only jobs in trouble are in this index, which "sqskit jobs" lists.
         - IndexName: trouble
           KeySchema:
             - { AttributeName: trouble, KeyType: HASH }
           Projection:
             ProjectionType: ALL
+        # Only parked jobs are in this one, which the clock reads.
+        - IndexName: waiting
+          KeySchema:
+            - { AttributeName: wait_shard, KeyType: HASH }
+            - { AttributeName: wait_place, KeyType: RANGE }
+          Projection:
+            ProjectionType: KEYS_ONLY
       TimeToLiveSpecification:
         AttributeName: expires_at
         Enabled: true
@@ -78,26 +97,20 @@ Resources:
   AlarmTopic:
     Type: AWS::SNS::Topic
 
-  OrdersDLQAlarm:
-    Type: AWS::CloudWatch::Alarm
+  OrdersMonitoring:
+    Type: AWS::Serverless::Application
     Properties:
-      AlarmDescription: Orders are in the dead-letter queue. "sqskit dlq" says why.
-      Namespace: AWS/SQS
-      MetricName: ApproximateNumberOfMessagesVisible
-      Dimensions:
-        - { Name: QueueName, Value: !GetAtt OrdersDLQ.QueueName }
-      Statistic: Maximum
-      Period: 60
-      EvaluationPeriods: 1
-      ComparisonOperator: GreaterThanThreshold
-      Threshold: 0
-      TreatMissingData: notBreaching
-      AlarmActions: [!Ref AlarmTopic]
+      Location: monitoring.yaml
+      Parameters:
+        FunctionName: !Ref OrdersFunction
+        QueueName: !GetAtt OrdersQueue.QueueName
+        DLQName: !GetAtt OrdersDLQ.QueueName
+        AlarmTopic: !Ref AlarmTopic
 
 Outputs:
   OrdersQueueUrl:
     Description: Send orders here
     Value: !Ref OrdersQueue
   AlarmTopicArn:
-    Description: Subscribe to this to hear of dead letters
+    Description: Subscribe to this to get the alarms
     Value: !Ref AlarmTopic

@@ -26,9 +26,14 @@ func (o Order) Validate() error {
 	return nil
 }
 
+// While the provider is down or throttling, its gate holds orders back, and
+// they spend no attempts. If you know its quota, give the gate a Limit.
+var providerGate = handler.Gate{Name: "mail"}
+
 var config = handler.Config[Order]{
 	// Messages with one key are one job, which does not run again once it has succeeded.
-	Key: func(o Order) string { return o.ID },
+	Key:  func(o Order) string { return o.ID },
+	Gate: func(Order) handler.Gate { return providerGate },
 	Retry: retry.Policy{
 		MaxAttempts: 8,
 		Backoff:     retry.Exponential{Initial: 15 * time.Second, Max: 10 * time.Minute},

@@ -3,31 +3,34 @@ package main
 import (
 	"context"
 	"errors"
+	"strconv"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/sqskit/sqskit/handlertest"
 )
 
 var order = Order{ID: "A-1", Email: "orders+1@example.com"}
 
-// provider is a mail provider that fails its first calls.
+// provider is a mail provider that fails its first calls, and all calls before downUntil.
 type provider struct {
 	failures    int64
+	downUntil   time.Time
 	calls, sent atomic.Int64
 }
 
 func (p *provider) deploy(t *testing.T) *handlertest.Stack[Order] {
 	t.Helper()
 	send := mailer(func(context.Context, string, Order) error {
-		if p.calls.Add(1) <= p.failures {
+		if p.calls.Add(1) <= p.failures || time.Now().Before(p.downUntil) {
 			return errors.New("provider is down")
 		}
 		p.sent.Add(1)
 		return nil
 	})
-	return handlertest.New(t, send.process, config, handlertest.Options{})
+	return handlertest.New(t, send.process, config, handlertest.Options{Clock: true})
 }
 
 func TestOneReceiptDespiteFailuresAndDuplicates(t *testing.T) {
@@ -43,7 +46,23 @@ func TestOneReceiptDespiteFailuresAndDuplicates(t *testing.T) {
 	})
 }
 
-func TestRedriveAfterAnOutage(t *testing.T) {
+func TestOrdersOutlastAnOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := &provider{downUntil: time.Now().Add(6 * time.Hour)}
+		stack := p.deploy(t)
+		const orders = 20
+		for i := range orders {
+			stack.Send(Order{ID: strconv.Itoa(i), Email: order.Email})
+		}
+		stack.Drain()
+
+		if dead := stack.DeadLetters(); len(dead) != 0 || p.sent.Load() != orders {
+			t.Errorf("%d receipts and dead letters %+v, want %d and none", p.sent.Load(), dead, orders)
+		}
+	})
+}
+
+func TestRedriveAfterTheLastAttempt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := &provider{failures: int64(config.Retry.MaxAttempts)}
 		stack := p.deploy(t)
