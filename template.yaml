@@ -23,6 +23,11 @@ Parameters:
     Type: String
     Description: The host of /snapshots/DATASET/VERSION.jsonl.
     Default: http://127.0.0.1:8484
+  WebhookEndpoints:
+    Type: String
+    NoEcho: true # such URLs often hold a secret
+    Description: Each customer's endpoint, as a comma-separated list of customer=URL.
+    Default: acme=http://127.0.0.1:8484/webhooks/acme,globex=http://127.0.0.1:8484/webhooks/globex,initech=http://127.0.0.1:8484/webhooks/initech,hooli=http://127.0.0.1:8484/webhooks/hooli
   RetrySpike:
     Type: Number
     Description: Retries in five minutes above which a function's alarm fires.
@@ -201,6 +206,68 @@ Resources:
       MessageRetentionPeriod: 1209600
       SqsManagedSseEnabled: true
 
+  # webhooks: many customers' endpoints, each with its own breaker and rate.
+
+  WebhooksFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: go1.x
+    Properties:
+      CodeUri: functions/webhooks
+      Environment:
+        Variables:
+          WEBHOOK_ENDPOINTS: !Ref WebhookEndpoints
+          SQSKIT_MAX_ATTEMPTS: "12" # as in the code; here, sqskit check can see it
+      Policies:
+        - Version: "2012-10-17"
+          Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !GetAtt JobsTable.Arn
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !Sub ${JobsTable.Arn}/index/waiting
+            - Effect: Allow
+              Action: [sqs:ChangeMessageVisibility, sqs:GetQueueAttributes, sqs:SendMessage]
+              Resource: !GetAtt WebhooksQueue.Arn
+      Events:
+        Messages:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt WebhooksQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures] # without it, failed messages are deleted
+            ScalingConfig:
+              MaximumConcurrency: 20
+        Clock: # wakes parked jobs
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: rate(1 minute)
+            OmitName: true # or two stacks claim one name
+            Input: !Sub '{"sqskit": "clock", "queues": ["${WebhooksQueue.Arn}"]}'
+
+  WebhooksQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-webhooks
+      VisibilityTimeout: 180 # six times the function's timeout
+      MessageRetentionPeriod: 345600 # 4 days
+      SqsManagedSseEnabled: true
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt WebhooksDLQ.Arn
+        maxReceiveCount: 30 # a backstop: attempts are counted in the table
+
+  WebhooksDLQ:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-webhooks-dlq
+      MessageRetentionPeriod: 1209600 # 14 days
+      SqsManagedSseEnabled: true
+      RedriveAllowPolicy:
+        redrivePermission: byQueue
+        sourceQueueArns:
+          - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-webhooks
+
   # ingest: FIFO, with one group for each dataset.
 
   IngestFunction:
@@ -314,6 +381,18 @@ Resources:
         RetrySpike: !Ref RetrySpike
         RepairQueueName: !GetAtt ContentRepairQueue.QueueName
 
+  WebhooksMonitoring:
+    Type: AWS::Serverless::Application
+    Properties:
+      Location: internal/tool/scaffold/project/monitoring.yaml
+      Parameters:
+        FunctionName: !Ref WebhooksFunction
+        QueueName: !GetAtt WebhooksQueue.QueueName
+        DLQName: !GetAtt WebhooksDLQ.QueueName
+        AlarmTopic: !Ref AlarmTopic
+        RetrySpike: !Ref RetrySpike
+        LongestWait: 86400 # a customer's outage is no emergency
+
   IngestMonitoring:
     Type: AWS::Serverless::Application
     Properties:
@@ -331,6 +410,8 @@ Outputs:
     Value: !Ref LabelsQueue
   ContentQueueUrl:
     Value: !Ref ContentQueue
+  WebhooksQueueUrl:
+    Value: !Ref WebhooksQueue
   IngestQueueUrl:
     Value: !Ref IngestQueue
   JobsTableName:

@@ -23,10 +23,10 @@ import (
 	"github.com/sqskit/sqskit/internal/testing/queuetest"
 )
 
-// An account is the user's own, with template.yaml deployed in it.
+// An account is the user's own, with a template deployed in it.
 type account struct {
 	sqs      *sqs.Client
-	store    idempotency.Store
+	store    *idempotency.DynamoDB
 	physical map[string]*string // names and URLs, by logical id
 }
 
@@ -37,7 +37,7 @@ func TestAWS(t *testing.T) {
 	if cfg.Region == "" {
 		t.Fatal("set AWS_REGION, or a profile that has a region")
 	}
-	a := deploy(t, cfg)
+	a := deploy(t, cfg, inCheckout(t, "."))
 	t.Run("a job's life", a.testLife)
 	t.Run("each receive has its own 12 hours", a.testTwelveHours)
 	t.Run("queue conformance", func(t *testing.T) {
@@ -45,16 +45,17 @@ func TestAWS(t *testing.T) {
 		queuetest.Run(t, a.sqs, map[string]string{"RoundTrip": lag, "Delay": lag, "FIFODeduplicationScope": lag, "RedriveAtRateCanBeCancelled": lag})
 	})
 	t.Run("store conformance", func(t *testing.T) { storetest.Run(t, a.store) })
+	t.Run("parking", func(t *testing.T) { deploy(t, cfg, "probe").testParking(t) })
 }
 
-func deploy(t *testing.T, cfg aws.Config) account {
+func deploy(t *testing.T, cfg aws.Config, dir string) account {
 	t.Helper()
-	sam, built := inCheckout(t, "tools/sam.sh"), samBuild(t, inCheckout(t, "."))
+	sam, built := inCheckout(t, "tools/sam.sh"), samBuild(t, dir)
 	name := "sqskit-test-" + strings.ToLower(rand.Text()[:8])
 	stack := []string{"--stack-name", name, "--s3-prefix", name, "--region", cfg.Region}
 	t.Logf("deploying %s; if this test is interrupted, run: sam delete %s", name, strings.Join(stack, " "))
 	t.Cleanup(func() { run(t, built, sam, append([]string{"delete", "--no-prompts"}, stack...)...) })
-	run(t, built, sam, append([]string{"deploy", "--resolve-s3", "--capabilities", "CAPABILITY_IAM"}, stack...)...)
+	run(t, built, sam, append([]string{"deploy", "--resolve-s3", "--capabilities", "CAPABILITY_IAM", "CAPABILITY_AUTO_EXPAND"}, stack...)...)
 
 	out, err := cloudformation.NewFromConfig(cfg).DescribeStackResources(t.Context(), &cloudformation.DescribeStackResourcesInput{StackName: &name})
 	ok(t, err)

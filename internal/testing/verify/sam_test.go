@@ -17,9 +17,10 @@ const module = "github.com/sqskit/sqskit"
 
 func TestSAMOnOurTemplate(t *testing.T) {
 	checkSAM(t, inCheckout(t, "."), map[string]string{
-		"LabelsFunction":  module + "/functions/labels",
-		"ContentFunction": module + "/functions/content",
-		"IngestFunction":  module + "/functions/ingest",
+		"LabelsFunction":   module + "/functions/labels",
+		"ContentFunction":  module + "/functions/content",
+		"WebhooksFunction": module + "/functions/webhooks",
+		"IngestFunction":   module + "/functions/ingest",
 	})
 }
 
@@ -28,6 +29,10 @@ func TestSAMOnANewProject(t *testing.T) {
 	run(t, inCheckout(t, "."), "go", "run", "./cmd/sqskit", "init", project)
 	run(t, project, inCheckout(t, "tools/sam.sh"), "validate", "--lint", "--template", "monitoring.yaml")
 	checkSAM(t, project, map[string]string{"OrdersFunction": "example.com/orders/functions/orders"})
+}
+
+func TestSAMOnTheProbe(t *testing.T) {
+	run(t, "probe", inCheckout(t, "tools/sam.sh"), "validate", "--lint")
 }
 
 // checkSAM takes a project as far as LocalStack goes without Docker. mains

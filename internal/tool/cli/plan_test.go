@@ -21,7 +21,7 @@ func TestPlanCommand(t *testing.T) {
 		{"--class-attempts slow=40", 1, `"slow" is none of [transient`},
 		{"--backoff 2d", 1, "the policy can take 18d 5m"},
 		{"--backoff 2d --clock", 0, "maxReceiveCount 5 or more"},
-		{"--attempts 2000 --backoff 1s --clock --json", 0, `"maxReceiveCount": 5`},
+		{"--attempts 1000 --backoff 1s --clock --json", 0, `"maxReceiveCount": 5`},
 		{"--clock", 0, "dynamodb:Query"},
 		{ingest + " --clock", 0, "maxReceiveCount 60"},
 		{"--attempts 0", 1, `--attempts="0"`},
