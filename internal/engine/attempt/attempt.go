@@ -139,6 +139,7 @@ func (r *run) close(ctx context.Context, err error, abandoned bool) Outcome {
 	e.Abandoned, e.Failure = abandoned, r.classify(ctx, err)
 	e.CutOff = errors.Is(r.invocation.Err(), context.DeadlineExceeded) && errors.Is(context.Cause(ctx), context.Cause(r.invocation))
 	e.Hindered = e.Hindered || errors.Is(r.invocation.Err(), context.Canceled)
+	e.FellShort = slices.ContainsFunc(r.record.Steps, func(s record.Step) bool { return s.Finished() && !r.seen[s.Name] })
 	if err != nil {
 		e.Cause = Describe(err, e.Failure.Class, r.work.Redact)
 	}

@@ -34,6 +34,9 @@ type Ending struct {
 	Hindered bool
 	// ReachedStep says that it came to a step that had not finished.
 	ReachedStep bool
+	// FellShort says that it did not come to every step that had finished, so
+	// the function took another way than before.
+	FellShort bool
 
 	// Gate is the one that stood before the work that failed or was stopped.
 	Gate record.Gate
@@ -70,9 +73,9 @@ func End(r record.Record, e Ending, f Facts) Plan {
 
 func judge(r record.Record, e Ending, f Facts) Plan {
 	// After an interruption, the first unfinished steps are the ones that may have
-	// started. They now carry the doubt. There are none if the function ran to a
-	// verdict of its own.
-	conclusive := e.ReachedStep || e.Failure.Class == retry.Permanent || e.Failure.Postponed
+	// started. They now carry the doubt. There are none if the function ran past
+	// its finished steps to a verdict of its own.
+	conclusive := e.ReachedStep || !e.FellShort && (e.Failure.Class == retry.Permanent || e.Failure.Postponed)
 
 	switch settled := r.Unsettled() == ""; {
 	case r.State == record.Compensating && !r.Replaying():

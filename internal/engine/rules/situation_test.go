@@ -139,7 +139,7 @@ var (
 	mail        = record.Step{Name: "mail", Status: record.StepDone} // it has no compensation
 	startedWire = record.Step{Name: "wire", Status: record.StepStarted}
 	unknownShip = record.Step{Name: "ship", Doubt: record.DoubtUnknown}
-	failedShip  = record.Step{Name: "ship", Doubt: record.DoubtFailed}
+	failedShip  = record.Step{Name: "ship", Doubt: record.DoubtFailed, Compensable: true}
 	triedShip   = record.Step{Name: "ship", Failures: record.Failures{retry.Transient: 1}}
 )
 
@@ -244,5 +244,6 @@ func abandoned(s *situation)     { s.ending.Abandoned = true }
 func cutOff(s *situation)        { s.ending.CutOff = true }
 func startedLate(s *situation)   { s.ending.Late = true }
 func finishedAStep(s *situation) { s.ending.Progressed = true }
+func fellShort(s *situation)     { s.ending.FellShort = true }
 func hindered(s *situation)      { s.ending.Hindered = true }
 func excused(s *situation)       { s.ending.Excused, s.ending.Gate = true, bank }
