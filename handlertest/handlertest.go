@@ -27,6 +27,8 @@ import (
 	"io"
 	"log/slog"
 	"strconv"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -84,11 +86,28 @@ func New[T any](tb testing.TB, fn func(context.Context, T) error, cfg handler.Co
 	return s
 }
 
+// sharers counts each test's stacks that were given a store.
+var sharers sync.Map
+
+// idSeed returns the seed of a stack's message ids. Stacks that share a store
+// need different ones, or a new message would pass for one that a record knows.
+func idSeed(tb testing.TB, opts Options) uint64 {
+	tb.Helper()
+	if opts.Store == nil {
+		return opts.Seed
+	}
+	earlier, known := sharers.LoadOrStore(tb, new(atomic.Uint64))
+	if !known {
+		tb.Cleanup(func() { sharers.Delete(tb) })
+	}
+	return opts.Seed + (earlier.(*atomic.Uint64).Add(1)-1)<<32
+}
+
 // newStack makes the queues and the store.
 func newStack[T any](tb testing.TB, name string, opts Options) *Stack[T] {
 	tb.Helper()
 	opts = opts.withDefaults()
-	s := &Stack[T]{t: tb, opts: opts, name: cmp.Or(name, "test"), sqs: memqueue.New(opts.Seed), store: opts.Store, faults: newInjector(opts), encode: codec.Encode[T]}
+	s := &Stack[T]{t: tb, opts: opts, name: cmp.Or(name, "test"), sqs: memqueue.New(idSeed(tb, opts)), store: opts.Store, faults: newInjector(opts), encode: codec.Encode[T]}
 	s.must(opts.validate())
 	if s.store == nil {
 		s.store = &idempotency.Memory{}
