@@ -141,6 +141,7 @@ func TestArriveAtAGate(t *testing.T) {
 func TestArriveWithAClock(t *testing.T) {
 	atBreaker := func(s *situation) { waited(record.WhyBreaker, bank, 4*day+second)(s) }
 	wakeDied := func(s *situation) { s.job.DeadLetters[0].Wake = "2.1" }
+	workedUntilNow := func(s *situation) { s.job.History = []record.Attempt{{Start: now.Add(-second), Duration: second}} }
 	wakeOwned := func(s *situation) { s.job.Message.Wake = "2.1" }
 	check(t, arrive, []row{
 		{"a short wait stays on the queue", given{retrying, toldToWait(5 * minute), clock}, "answer deferred: hide 5m not_due", "needsClock=no"},
@@ -178,7 +179,8 @@ func TestArriveWithAClock(t *testing.T) {
 		{"a late wake is no redrive", given{dead, wake(2)}, "write dead_letter: release rejected", "run=1"},
 		{"a producer's message is, though a wake died", given{dead, wakeDied, wakeOwned, redriven}, "claim", "run=2"},
 		{"as is a wake from the DLQ", given{dead, wakeDied, wake(2)}, "claim", "run=2"},
-		{"also if it stalled", given{retrying, due(-day), wakeOwned, wake(2)}, "claim", "run=2"},
+		{"unless it was sent before the job's last work ended", given{dead, wakeDied, workedUntilNow, wake(2)}, "write dead_letter: release rejected", "run=1"},
+		{"a stalled job's own wake is a redrive too", given{retrying, due(-day), wakeOwned, wake(2)}, "claim", "run=2"},
 		{"and then its payload is checked", given{dead, steps(mail), wakeDied, wake(2), otherPayload}, "reject dead: release conflict", ""},
 		{"or found unusable", given{dead, steps(mail), wakeDied, wake(2), noLongerDecodes}, "write dead: release bad_body", "run=2"},
 	})
