@@ -3,6 +3,7 @@ package text
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // A URL's punctuation may be plain, escaped for JSON or HTML, or percent-encoded
@@ -22,22 +23,28 @@ const (
 )
 
 var (
-	urlStart   = regexp.MustCompile(`(?i)(?:^|` + colon + `)` + slash + slash)
-	queryStart = regexp.MustCompile(`(?i)` + slash + `[^?]*?(` + question + `)|(` + question + `|#)[\w.%\[\]-]+` + equals)
-	parameter  = regexp.MustCompile(`(&|\\u0026)[\w;.%\[\]-]+=`)
+	urlStart   = pattern(`(?i)(?:^|` + colon + `)` + slash + slash)
+	queryStart = pattern(`(?i)` + slash + `[^?]*?(` + question + `)|(` + question + `|#)[\w.%\[\]-]+` + equals)
+	parameter  = pattern(`(&|\\u0026)[\w;.%\[\]-]+=`)
 
-	authorityEnd        = regexp.MustCompile(`(?i)[?#]|` + rawSlash)
-	encodedAuthorityEnd = regexp.MustCompile(`(?i)#|%(?:25)*23|` + question + `|` + slash)
-	userinfo            = regexp.MustCompile(`(?is)^.*` + at)
-	hostAndPort         = regexp.MustCompile(`(?i)^(?:\[[0-9a-f:.]+(?:%\w+)?\]|[\pL\pN._-]*)(?:` + colon + `\d{1,5}\b)?`)
-	surelyHost          = regexp.MustCompile(`^(?:localhost|\[|[\w-]+\.)`)
+	authorityEnd        = pattern(`(?i)[?#]|` + rawSlash)
+	encodedAuthorityEnd = pattern(`(?i)#|%(?:25)*23|` + question + `|` + slash)
+	userinfo            = pattern(`(?is)^.*` + at)
+	hostAndPort         = pattern(`(?i)^(?:\[[0-9a-f:.]+(?:%\w+)?\]|[\pL\pN._-]*)(?:` + colon + `\d{1,5}\b)?`)
+	surelyHost          = pattern(`^(?:localhost|\[|[\w-]+\.)`)
 
 	// net/http and url.Parse quote what they were given, even if it has spaces or no scheme.
-	quotingVerb = regexp.MustCompile(`(?:parse|Get|Head|Post|Put|Patch|Delete|Options) \\*$`)
-	noScheme    = regexp.MustCompile(`^[^/?]*[.:@][^/?]*[/?]|^[^/]*:[^/]*@`)
+	quotingVerb = pattern(`(?:parse|Get|Head|Post|Put|Patch|Delete|Options) \\*$`)
+	noScheme    = pattern(`^[^/?]*[.:@][^/?]*[/?]|^[^/]*:[^/]*@`)
 	// url.Parse takes a password with a slash in it for a port, and repeats it.
-	badPort = regexp.MustCompile(`(invalid port \\*":)\S*?(\\*" after host)`)
+	badPort = pattern(`(invalid port \\*":)\S*?(\\*" after host)`)
 )
+
+// pattern compiles on first use. Only a failure needs these, and together they
+// would add most of a millisecond to every cold start.
+func pattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
 
 // WithoutURLSecrets cuts each URL in s down to its scheme, host and port. The
 // userinfo, path, query and fragment can each hold a secret, so an ellipsis
@@ -56,7 +63,7 @@ func WithoutURLSecrets(s string) string {
 		out.WriteString(short)
 		out.WriteString(s[end:i])
 	}
-	return badPort.ReplaceAllString(out.String(), "${1}"+ellipsis+"${2}")
+	return badPort().ReplaceAllString(out.String(), "${1}"+ellipsis+"${2}")
 }
 
 // nextWord returns the start of rest, up to a space, a quote or an angle bracket.
@@ -67,11 +74,11 @@ func nextWord(before, rest string) (word string, isURL bool) {
 		word = rest[:end]
 	}
 	before, quoted := strings.CutSuffix(before, `"`)
-	if !quoted || !quotingVerb.MatchString(before[max(0, len(before)-16):]) {
+	if !quoted || !quotingVerb().MatchString(before[max(0, len(before)-16):]) {
 		return word, false
 	}
 	word = rest[:closingQuote(rest, backslashes(before))]
-	return word, noScheme.MatchString(word)
+	return word, noScheme().MatchString(word)
 }
 
 // closingQuote returns the index of the quote that ends s, or len(s). The opening
@@ -92,13 +99,13 @@ func backslashes(s string) int { return len(s) - len(strings.TrimRight(s, `\`)) 
 // bare URL splits it into words, so later words lose their parameters too.
 func shortenWord(word string, isURL, afterURL bool) string {
 	query := len(word)
-	if m := queryStart.FindStringSubmatchIndex(word); m != nil {
+	if m := queryStart().FindStringSubmatchIndex(word); m != nil {
 		query = max(m[3], m[5])
 	}
-	if m := parameter.FindStringSubmatchIndex(word[:query]); m != nil && afterURL && !isURL {
+	if m := parameter().FindStringSubmatchIndex(word[:query]); m != nil && afterURL && !isURL {
 		query = m[3]
 	}
-	if m := urlStart.FindStringIndex(word[:query]); m != nil {
+	if m := urlStart().FindStringIndex(word[:query]); m != nil {
 		encoded := strings.Contains(word[m[0]:m[1]], "%")
 		return word[:m[1]] + onlyHost(word[m[1]:], encoded)
 	}
@@ -116,15 +123,15 @@ func onlyHost(s string, encoded bool) string {
 		end = encodedAuthorityEnd
 	}
 	authority := s
-	if m := end.FindStringIndex(s); m != nil {
+	if m := end().FindStringIndex(s); m != nil {
 		authority = s[:m[0]]
 	}
-	user := userinfo.FindString(authority)
-	host := hostAndPort.FindString(authority[len(user):])
+	user := userinfo().FindString(authority)
+	host := hostAndPort().FindString(authority[len(user):])
 	rest := s[len(user)+len(host):]
 
 	cutPassword := strings.HasPrefix(strings.TrimRight(rest, closers), ":")
-	slashInUserinfo := userinfo.MatchString(rest) && !surelyHost.MatchString(host)
+	slashInUserinfo := userinfo().MatchString(rest) && !surelyHost().MatchString(host)
 	switch {
 	case cutPassword, slashInUserinfo, host == "":
 		return elide(s, ellipsis)
