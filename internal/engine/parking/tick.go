@@ -166,9 +166,16 @@ func (t *tick) releaseOne(ctx, work context.Context, r *gate.Release, l *line) (
 	return ok && t.waker.start(ctx, work, c.pop(), at), true, err
 }
 
-// attend serves the lines that are shut, and returns the others.
+// attend serves the lines that are shut, and returns the others. Each line may
+// cost a read now and a write at the end, so it stops after a quarter of the
+// time. The lines that are left wait for another tick.
 func (t *tick) attend(ctx, work context.Context, r *gate.Release, lines []*line) (moving []*line, _ error) {
+	deadline, _ := ledger.Deadline(work)
+	end := time.Now().Add(time.Until(deadline) / 4)
 	for i, l := range lines {
+		if time.Now().After(end) {
+			break
+		}
 		c, err := l.front(work)
 		if err != nil {
 			return moving, err
