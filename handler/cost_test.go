@@ -11,7 +11,10 @@ import (
 	"time"
 
 	"github.com/sqskit/sqskit/handler"
+	"github.com/sqskit/sqskit/handlertest"
 	"github.com/sqskit/sqskit/idempotency"
+	"github.com/sqskit/sqskit/internal/engine/gate"
+	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/retry"
 )
 
@@ -21,6 +24,9 @@ const uuid = "059f36b4-87a3-44ab-83d2-661975830a7d"
 func kilobytes(item idempotency.Item) int {
 	const names = 60 // of the attributes, with the numbers
 	size := len(item.ID) + len(item.Token) + len(item.State) + len(item.Data) + names
+	if item.Shard != "" {
+		size += len("wait_shard"+"wait_place") + len(item.Shard) + len(item.Place)
+	}
 	if item.Trouble {
 		size += len("trouble") + len(item.ID)
 	}
@@ -46,13 +52,16 @@ func TestAFreshMessageCostsTwoSmallWrites(t *testing.T) {
 	})
 }
 
-// A meter bills the calls about one record.
+// A meter bills the calls about one job's record.
 type meter struct {
 	held                                          idempotency.Item
 	puts, writeUnits, indexUnits, gets, readUnits int
 }
 
 func (m *meter) note(_ context.Context, call string, item idempotency.Item) error {
+	if record.KindOf(item.ID) != record.KindJob {
+		return nil
+	}
 	if call == "get" {
 		m.gets++
 		m.readUnits += (kilobytes(m.held) + 3) / 4
@@ -64,15 +73,25 @@ func (m *meter) note(_ context.Context, call string, item idempotency.Item) erro
 	if item.Trouble || m.held.Trouble {
 		m.indexUnits += units
 	}
+	if item.Place != m.held.Place { // a keys-only entry goes, another comes, or both
+		m.indexUnits += min(len(m.held.Place), 1) + min(len(item.Place), 1)
+	}
 	m.held = item
 	return nil
 }
 
-func TestTheDocsHaveWhatAJobCosts(t *testing.T) {
-	doc, err := os.ReadFile("../docs/performance.md")
-	if err != nil {
-		t.Fatal(err)
+func (m *meter) row(name string, receives, hidden, sends int) string {
+	return fmt.Sprintf("| %s | %d | %d | %d | %d | %d | %d | %d | %d |", name, receives, hidden, sends, m.puts, m.writeUnits, m.indexUnits, m.gets, m.readUnits)
+}
+
+func wantInDocs(t *testing.T, row string) {
+	t.Helper()
+	if doc, err := os.ReadFile("../docs/performance.md"); err != nil || !strings.Contains(string(doc), row) {
+		t.Errorf("docs/performance.md lacks the row (%v)\n%s", err, row)
 	}
+}
+
+func TestTheDocsHaveWhatAJobCosts(t *testing.T) {
 	down := errors.New(strings.Repeat("e", 100))
 	for name, job := range map[string]struct {
 		failures int
@@ -80,7 +99,6 @@ func TestTheDocsHaveWhatAJobCosts(t *testing.T) {
 	}{
 		"Healthy": {}, "Retried once": {1, down}, "Dead at once": {1, retry.Mark(retry.Permanent, down)}, "Dead after 10 attempts": {10, down},
 	} {
-		var row string
 		scenario(t, func(t *testing.T) {
 			r := newRig(t, config{}, func(ctx context.Context, _ order) error {
 				if time.Sleep(123456789); handler.JobFrom(ctx).Attempt <= job.failures {
@@ -98,10 +116,50 @@ func TestTheDocsHaveWhatAJobCosts(t *testing.T) {
 				}
 				time.Sleep(time.Duration(seconds) * time.Second)
 			}
-			row = fmt.Sprintf("| %s | %d | %d | %d | %d | %d | %d | %d |", name, m.receives, hidden, bill.puts, bill.writeUnits, bill.indexUnits, bill.gets, bill.readUnits)
+			wantInDocs(t, bill.row(name, m.receives, hidden, 0))
 		})
-		if !strings.Contains(string(doc), row) {
-			t.Errorf("docs/performance.md lacks the row\n%s", row)
-		}
 	}
+}
+
+func TestTheDocsHaveWhatAWaitCosts(t *testing.T) {
+	for name, paused := range map[string]bool{"Postponed for hours": false, "Held at a gate for hours": true} {
+		scenario(t, func(t *testing.T) {
+			cfg, result := config{}, inTurn(retry.Postpone(3*time.Hour))
+			if paused {
+				cfg.Gate, result = func(order) handler.Gate { return handler.Gate{Name: "carrier"} }, succeed
+			}
+			r := newClockRig(t, cfg, result)
+			if paused {
+				equal(t, "error", gate.Pause(t.Context(), r.store, "carrier", ""), nil)
+			}
+			var bill meter
+			r.store.hook = bill.note
+			m := raw(fmt.Sprintf("%-500s", send(uuid).body))
+			m.id = uuid
+			time.Sleep(123456789)
+			r.park(uuid, m)
+			for range 120 {
+				time.Sleep(time.Minute)
+				equal(t, "wakes", len(r.tick()), 0)
+			}
+			if paused {
+				equal(t, "error", gate.Resume(t.Context(), r.store, "carrier", ""), nil)
+			}
+			w := r.nextWake()
+			w.id = strings.ToUpper(uuid)
+			r.want("ack", w)
+			equal(t, "state", r.job(uuid).State, record.Succeeded)
+			wantInDocs(t, bill.row(name, m.receives+w.receives, 0, 1))
+		})
+	}
+}
+
+func TestTheDocsHaveWhatAnIdleClockCosts(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		stack := handlertest.New(t, succeed, config{}, handlertest.Options{Clock: true}) // it ticks once
+		calls := stack.Calls()
+		wantInDocs(t, fmt.Sprintf("| One tick | 1 | %d | %d | %d |", calls.Queries, calls.Reads, calls.Writes))
+		const month = 30 * 24 * 60
+		wantInDocs(t, fmt.Sprintf("| 30 days | %d | %d | %d | %d |", month, month*calls.Queries, month*calls.Reads, month*calls.Writes))
+	})
 }
