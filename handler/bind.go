@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sqskit/sqskit/internal/engine"
 	"github.com/sqskit/sqskit/internal/engine/attempt"
@@ -12,28 +13,65 @@ import (
 	"github.com/sqskit/sqskit/internal/engine/tuning"
 )
 
+// A binding is a binder of any payload type.
+type binding interface {
+	// bind returns the message's task. unusable is why it cannot be run, if that is known already.
+	bind(m message, unusable error) engine.Task
+}
+
 // A binder turns messages into the engine's tasks. It is the last place that knows T.
 type binder[T any] struct {
-	fn        func(context.Context, T) error
-	cfg       Config[T]
-	route     *engine.Route
-	decoder   codec.Decoder[T]
-	overrides tuning.Overrides
+	kind, scope string // see engine.Task
+	fn          func(context.Context, T) error
+	cfg         Config[T]
+	route       *engine.Route
+	decoder     codec.Decoder[T]
+	overrides   tuning.Overrides
 }
 
-func newBinder[T any](fn func(context.Context, T) error, cfg Config[T], env environment) (binder[T], error) {
+func newBinder[T any](fn func(context.Context, T) error, cfg Config[T], env environment) (*binder[T], error) {
 	route, err := cfg.route(env)
-	return binder[T]{fn, cfg, route, codec.NewDecoder(cfg.Decode, cfg.EventBridge), env.overrides}, err
+	return &binder[T]{fn: fn, cfg: cfg, route: route, decoder: codec.NewDecoder(cfg.Decode, cfg.EventBridge), overrides: env.overrides}, err
 }
 
-func (b binder[T]) bind(e codec.Envelope) engine.Task {
-	t := engine.Task{Route: b.route, Policy: b.cfg.Retry}
-	t.Unusable = attempt.Catch(func() error { return b.fill(&t, e) })
+func (b *binder[T]) bind(m message, unusable error) engine.Task {
+	t := engine.Task{Route: b.route, Kind: b.kind, Scope: b.scope, Policy: b.cfg.Retry, Unusable: unusable}
+	if unusable == nil {
+		t.Unusable = attempt.Catch(func() error { return b.fill(&t, m.envelope) })
+	}
 	t.Policy = b.overrides.Apply(t.Policy)
+	if b.cfg.OnDead != nil {
+		t.OnDead = func(ctx context.Context, d engine.Death) error {
+			var payload *T
+			if unusable == nil {
+				payload = b.payload(m.envelope)
+			}
+			c := d.Cause
+			return b.cfg.OnDead(ctx, payload, Death{
+				Kind: b.kind, Key: d.Key, Reason: string(c.Reason), Class: c.Class, Step: c.Step, Error: c.Error,
+				Attempts: d.Attempts, DownstreamKey: d.DownstreamKey, Message: m.raw,
+			})
+		}
+	}
 	return t
 }
 
-func (b binder[T]) fill(t *engine.Task, e codec.Envelope) error {
+// payload decodes a message afresh, and returns nil if it cannot.
+func (b *binder[T]) payload(e codec.Envelope) *T {
+	var v T
+	if attempt.Catch(func() error {
+		text, err := b.decoder.Payload(e)
+		if err == nil {
+			v, err = b.decoder.Value(text)
+		}
+		return err
+	}) != nil {
+		return nil
+	}
+	return &v
+}
+
+func (b *binder[T]) fill(t *engine.Task, e codec.Envelope) error {
 	payload, err := b.decoder.Payload(e)
 	if err != nil {
 		return err
@@ -49,7 +87,14 @@ func (b binder[T]) fill(t *engine.Task, e codec.Envelope) error {
 	if t.Key == "" {
 		return errors.New("the key is empty: the body lacks a field that Config.Key needs")
 	}
-	if t.EventType = record.EventType(e.Identity()); b.cfg.Fingerprint != nil {
+	if t.Start, err = e.Start(time.Now()); err != nil {
+		return err
+	}
+	identity := e.Identity()
+	if b.scope == record.FallbackKind { // several kinds share its keys
+		identity += e.Attributes[codec.KindAttribute]
+	}
+	if t.EventType = record.EventType(identity); b.cfg.Fingerprint != nil {
 		t.Fingerprint = record.Digest([]byte(b.cfg.Fingerprint(v)))
 	} else {
 		t.Fingerprint = record.Fingerprint([]byte(payload))

@@ -2,6 +2,7 @@ package handler
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,11 +11,14 @@ import (
 	"os"
 	"time"
 
+	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-lambda-go/lambdacontext"
+	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/sqskit/sqskit/internal/engine"
 	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/internal/engine/tuning"
+	"github.com/sqskit/sqskit/job"
 	"github.com/sqskit/sqskit/retry"
 )
 
@@ -50,6 +54,10 @@ type Config[T any] struct {
 	// EventBridge decodes the event's detail instead of the whole event.
 	EventBridge bool
 
+	// Payloads, if set, loads the bodies that a producer has put in S3. Without
+	// it, a pointer to one is a bad body.
+	Payloads job.Payloads
+
 	// Retry is the policy for failures.
 	Retry retry.Policy
 	// RetryFor, if set, chooses each message's policy in place of Retry.
@@ -80,6 +88,11 @@ type Config[T any] struct {
 	// out of the dead-letter queue. Default: $REPAIR_QUEUE_URL, or none.
 	RepairQueue string
 
+	// OnDead, if set, is called at least once for each death that the handler
+	// sees, after any compensations. payload is nil if the body could not be
+	// read. If it fails 5 times, the message goes on to the DLQ all the same.
+	OnDead func(ctx context.Context, payload *T, d Death) error
+
 	// Redact rewrites error text before it is stored, logged or observed. URLs
 	// are then cut down to their scheme and host, whatever it returns.
 	Redact func(string) string
@@ -89,6 +102,11 @@ type Config[T any] struct {
 	Metrics io.Writer
 	// Observer is called around each attempt, step and compensation.
 	Observer Observer
+
+	// AWS and Lambda are for [Start]: the settings of its clients, and the
+	// options of the Lambda runtime.
+	AWS    *aws.Config
+	Lambda []lambda.Option
 }
 
 func (c Config[T]) logger() *slog.Logger {

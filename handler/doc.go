@@ -10,7 +10,8 @@
 //     moves the message to the dead-letter queue. A redrive starts a new run.
 //
 // Package retry decides which failure is which. [Do] splits a job into steps
-// that are saved as they finish, and [Breaker] rides out an outage.
+// that are saved as they finish, and [Sleep] waits between them. A [Gate] holds
+// jobs back through an outage or a quota. [Route] runs several kinds on one queue.
 //
 // The event source mapping must have ReportBatchItemFailures. Without it,
 // Lambda deletes failed messages, and no code can tell; "sqskit check" can.

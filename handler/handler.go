@@ -34,20 +34,31 @@ type Handler struct {
 // need more than [Start]. It makes no call. Its error names the bad field or
 // environment variable.
 func New[T any](fn func(context.Context, T) error, cfg Config[T], client SQS, store idempotency.Store) (*Handler, error) {
-	if fn == nil || client == nil || store == nil {
-		return nil, errors.New("handler: New needs a function, an SQS client and a store")
+	if fn == nil {
+		return nil, errors.New("handler: New needs a function")
+	}
+	return newHandler(cfg, client, store, func(env environment) (chooser, error) {
+		b, err := newBinder(fn, cfg, env)
+		return func(_ codec.Envelope, unusable error) (binding, error) { return b, unusable }, err
+	})
+}
+
+// newHandler takes from cfg what applies to every message, whatever its function.
+func newHandler[T any](cfg Config[T], client SQS, store idempotency.Store, routes func(environment) (chooser, error)) (*Handler, error) {
+	if client == nil || store == nil {
+		return nil, errors.New("handler: New needs an SQS client and a store")
 	}
 	env, err := readEnvironment(client)
 	if err != nil {
 		return nil, fmt.Errorf("handler: %w", err)
 	}
 	config, configErr := cfg.engineConfig(env)
-	b, err := newBinder(fn, cfg, env)
+	choose, err := routes(env)
 	if err = errors.Join(configErr, err); err != nil {
 		return nil, fmt.Errorf("handler: %w", err)
 	}
 	env.warn(config.Logger)
-	config.Bind = func(_ context.Context, m events.SQSMessage) engine.Task { return b.bind(codec.Open(m)) }
+	config.Bind = (&dispatcher{name: cfg.Name, client: client, store: store, payloads: cfg.Payloads, choose: choose}).bind
 	return &Handler{engine: engine.New(config, client, store)}, nil
 }
 

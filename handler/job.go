@@ -31,6 +31,8 @@ type Job struct {
 	Compensating bool
 	// Message is the SQS record, with its envelope and attributes.
 	Message events.SQSMessage
+	// Kind is the name of the job's route, "*" for a fallback, or empty without routes.
+	Kind string
 }
 
 // JobFrom returns the job of a context that a handler made, and otherwise the zero Job.
@@ -70,6 +72,7 @@ type Result struct {
 const (
 	OutcomeSucceeded    = "succeeded"
 	OutcomeSkipped      = "skipped"
+	OutcomeCancelled    = "cancelled"
 	OutcomeDuplicate    = "duplicate"
 	OutcomeRetrying     = "retrying"
 	OutcomeDeferred     = "deferred" // it waits on the queue, and spends no attempt

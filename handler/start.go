@@ -9,6 +9,7 @@ import (
 	"runtime"
 
 	"github.com/aws/aws-lambda-go/lambda"
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
@@ -16,27 +17,39 @@ import (
 	"github.com/sqskit/sqskit/idempotency"
 )
 
-// Start runs fn as a Lambda function, and does not return. It keeps its
-// records in the DynamoDB table that $IDEMPOTENCY_TABLE names, and takes the
-// rest from the AWS SDK's usual environment, AWS_ENDPOINT_URL included. A bad
-// configuration ends the process with a message that names the cause.
+// Start runs fn as a Lambda function, and does not return. It answers SQS
+// events and the clock's. It keeps its records in the DynamoDB table that
+// $IDEMPOTENCY_TABLE names, and takes the rest from Config.AWS or else the AWS
+// SDK's usual environment, AWS_ENDPOINT_URL included. A bad configuration ends
+// the process with a message that names the cause.
 func Start[T any](fn func(context.Context, T) error, cfg Config[T]) {
-	h, err := fromEnvironment(fn, cfg)
+	start(cfg.AWS, cfg.Lambda, func(client SQS, store idempotency.Store) (*Handler, error) { return New(fn, cfg, client, store) })
+}
+
+func start(settings *aws.Config, options []lambda.Option, newHandler func(SQS, idempotency.Store) (*Handler, error)) {
+	client, store, err := connect(settings)
+	if err != nil {
+		log.Fatal(err)
+	}
+	h, err := newHandler(client, store)
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer runtime.KeepAlive(make([]byte, heapFloor))
-	lambda.Start(h)
+	lambda.StartWithOptions(h, options...)
 }
 
-func fromEnvironment[T any](fn func(context.Context, T) error, cfg Config[T]) (*Handler, error) {
+func connect(settings *aws.Config) (SQS, idempotency.Store, error) {
 	table := os.Getenv("IDEMPOTENCY_TABLE")
 	if table == "" {
-		return nil, errors.New(`handler: IDEMPOTENCY_TABLE is not set; to run this function locally, use "sqskit run"`)
+		return nil, nil, errors.New(`handler: IDEMPOTENCY_TABLE is not set; to run this function locally, use "sqskit run"`)
 	}
-	aws, err := config.LoadDefaultConfig(context.Background(), config.WithHTTPClient(pooledHTTP()))
-	if err != nil {
-		return nil, fmt.Errorf("handler: load AWS settings: %w", err)
+	if settings == nil {
+		loaded, err := config.LoadDefaultConfig(context.Background(), config.WithHTTPClient(pooledHTTP()))
+		if err != nil {
+			return nil, nil, fmt.Errorf("handler: load AWS settings: %w", err)
+		}
+		settings = &loaded
 	}
-	return New(fn, cfg, sqs.NewFromConfig(aws), idempotency.NewDynamoDB(dynamodb.NewFromConfig(aws), table))
+	return sqs.NewFromConfig(*settings), idempotency.NewDynamoDB(dynamodb.NewFromConfig(*settings), table), nil
 }

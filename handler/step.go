@@ -13,7 +13,7 @@ import (
 
 // A Step is a part of a job that is saved when it finishes. Pass it to [Do].
 type Step[R any] struct {
-	// Name identifies the step in the job, in 1 to 64 bytes. A renamed step is
+	// Name identifies the step in the job, in 1 to 1,024 bytes. A renamed step is
 	// a new one. A job may have 100.
 	Name string
 	// Run does the work. [JobFrom] gives it the step's own DownstreamKey. Its

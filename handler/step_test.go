@@ -214,7 +214,7 @@ func TestMisusedStepsKillTheJobAndNeverRunTwice(t *testing.T) {
 			}
 			return step(ctx, "a", 1, runs)
 		},
-		"1 to 64 printable bytes": func(ctx context.Context, runs *tape) error {
+		"1 to 1024 printable bytes": func(ctx context.Context, runs *tape) error {
 			return errors.Join(step(ctx, "a", 1, runs), step(ctx, "", 1, runs))
 		},
 		"can have a MaxAge": func(ctx context.Context, runs *tape) error {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/sqskit/sqskit/idempotency"
 	"github.com/sqskit/sqskit/internal/queueinfo"
@@ -19,7 +20,7 @@ import (
 type Calls struct {
 	// Receives and VisibilityChanges count messages, and not requests.
 	Receives, VisibilityChanges int
-	// Sends are to the queue by the clock, and to the repair queue.
+	// Sends are of wakes, of copies for the repair queue, and by package job.
 	Sends int
 	// Reads and Writes are of the table, refused writes included. Queries are of its index.
 	Reads, Writes, Queries int
@@ -29,6 +30,16 @@ type counters struct {
 	receives, visibilityChanges, sends, reads, writes, queries atomic.Int64
 
 	sent, deleted atomic.Int64 // messages of the source queue
+	ids           sync.Map     // of those that package job has sent
+}
+
+// noteSent counts new messages. A FIFO queue answers a duplicate with the first one's id.
+func (c *counters) noteSent(entries []types.SendMessageBatchResultEntry) {
+	for _, e := range entries {
+		if _, duplicate := c.ids.LoadOrStore(*e.MessageId, true); !duplicate {
+			c.sent.Add(1)
+		}
+	}
 }
 
 // Calls returns the counts so far.
@@ -143,6 +154,19 @@ func (q faultyQueue) SendMessage(ctx context.Context, in *sqs.SendMessageInput, 
 		for range q.faults.copies(wake) {
 			if out, err = q.Server.SendMessage(ctx, in); err == nil && wake {
 				q.count.sent.Add(1)
+			}
+		}
+		return out, err
+	})
+}
+
+// SendMessageBatch is how package job sends.
+func (q faultyQueue) SendMessageBatch(ctx context.Context, in *sqs.SendMessageBatchInput, _ ...func(*sqs.Options)) (*sqs.SendMessageBatchOutput, error) {
+	q.count.sends.Add(int64(len(in.Entries)))
+	return write(ctx, q.faults, q.faults.QueueErrors, "sending jobs", func() (out *sqs.SendMessageBatchOutput, err error) {
+		for range q.faults.copies(true) {
+			if out, err = q.Server.SendMessageBatch(ctx, in); err == nil {
+				q.count.noteSent(out.Successful)
 			}
 		}
 		return out, err

@@ -40,6 +40,7 @@ import (
 	"github.com/sqskit/sqskit/internal/engine/codec"
 	"github.com/sqskit/sqskit/internal/queueinfo"
 	"github.com/sqskit/sqskit/internal/sim/memqueue"
+	"github.com/sqskit/sqskit/job"
 )
 
 // A Message is sent as it is, for bodies that are not a T, and for FIFO groups.
@@ -62,6 +63,9 @@ type Stack[T any] struct {
 	count  counters
 	encode func(T) (string, error)
 
+	payloads job.Payloads
+	routed   bool
+
 	queue, dlq, repair queue
 	environments       []*environment
 	ticks              int
@@ -78,7 +82,7 @@ func New[T any](tb testing.TB, fn func(context.Context, T) error, cfg handler.Co
 	if opts.RepairQueue || cfg.RepairQueue != "" {
 		cfg.RepairQueue = s.repair.url
 	}
-	s.encode = encoderFor(cfg)
+	s.encode, s.payloads = encoderFor(cfg), cfg.Payloads
 	cfg.Name, cfg.Logger, cfg.Metrics = s.name, s.logger(cfg.Logger), cmp.Or(cfg.Metrics, io.Discard)
 	s.deploy(func(client handler.SQS, store idempotency.Store) (*handler.Handler, error) {
 		return handler.New(fn, cfg, client, store)

@@ -42,13 +42,13 @@ type Letter struct {
 // Job returns the job with this key.
 func (s *Stack[T]) Job(key string) Job {
 	s.t.Helper()
-	return jobOf(s.load(record.ID(s.name, record.KindJob, key)).Value)
+	return jobOf(s.load(s.jobID(key)).Value)
 }
 
 func jobOf(r record.Record) Job {
 	c := r.Cause
 	job := Job{State: string(r.State), Attempts: r.Attempt, Reason: string(c.Reason), Class: c.Class, Step: c.Step, Error: c.Error, Owed: cmp.Or(r.Owed()...)}
-	if job.Parked = r.Parked != nil; r.Waiting.Why != "" && r.Started.IsZero() {
+	if job.Parked = r.Parked != nil; r.Waiting.Why != "" && r.Waits() {
 		job.Waiting, job.Gate = string(r.Waiting.Why), record.HandlerOf(r.Waiting.Gate.ID)
 	}
 	return job
@@ -58,7 +58,7 @@ func jobOf(r record.Record) Job {
 // step has not finished, or if its result is no R.
 func StepResult[R, T any](s *Stack[T], key, step string) R {
 	s.t.Helper()
-	saved := s.load(record.ID(s.name, record.KindJob, key)).Value.Step(step)
+	saved := s.load(s.jobID(key)).Value.Step(step)
 	if !saved.Finished() {
 		s.t.Fatalf("handlertest: step %s of %s has not finished", step, key)
 	}
@@ -130,7 +130,7 @@ func (s *Stack[T]) Settle(key, step string, tookEffect bool) {
 
 func (s *Stack[T]) operate(key string, change func(*record.Record) error) {
 	s.t.Helper()
-	entry := s.load(record.ID(s.name, record.KindJob, key))
+	entry := s.load(s.jobID(key))
 	r := entry.Value.Clone()
 	s.must(change(&r))
 	s.must(entry.Save(s.t.Context(), r))

@@ -1,17 +1,18 @@
-// Package job has what the producers and the consumers of jobs share.
 package job
 
 // The states of a job, as in its record and in idempotency.Item.
 const (
+	NotSeen      = "not_seen" // only in a Status
 	Running      = "running"
 	Retrying     = "retrying" // it waits: for a retry, a gate or a time
 	Compensating = "compensating"
 	Succeeded    = "succeeded"
 	Skipped      = "skipped"
+	Cancelled    = "cancelled"
 	Dead         = "dead"
 )
 
-// The reasons why a job is dead. docs/guarantee.md explains each.
+// The reasons why a job is dead or cancelled. docs/guarantee.md explains each.
 const (
 	ReasonRejected       = "rejected"
 	ReasonExhausted      = "exhausted"
@@ -22,6 +23,8 @@ const (
 	ReasonBadBody        = "bad_body"
 	ReasonBadCode        = "bad_code"
 	ReasonBadResult      = "bad_result"
+	ReasonUnknownKind    = "unknown_kind"
+	ReasonCancelled      = "cancelled"
 	ReasonConflict       = "conflict"
 	ReasonBlocked        = "blocked"
 	ReasonUnknownOutcome = "unknown_outcome"

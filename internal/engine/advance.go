@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -25,6 +26,11 @@ func (d *delivery) advance() rules.Verdict {
 			return plan.Verdict
 		case plan.Action == rules.Reject:
 			return d.rejectAs(plan.Verdict)
+		case plan.Record.State != record.Dead && rules.HookDue(before, d.facts.now()): // a new run would wipe the debt
+			if w := d.callDeadHook(); w.Why != "" || rules.HookDue(d.entry.Value, d.facts.now()) {
+				return rules.Defer(cmp.Or(w, d.facts.now().OpenEnded(record.WhyHook)))
+			}
+			continue
 		case plan.Action == rules.Claim && !turn.take(d.in.time.work, before.Crashed(time.Now())):
 			d.late = true
 			continue // it had to wait, so the plan is stale

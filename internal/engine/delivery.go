@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"time"
@@ -69,6 +70,11 @@ func (d *delivery) process() rules.Verdict {
 	if w := rules.Obstacle(d.arrival(), f); w.Why != "" && (d.task.Unusable != nil || !f.OnLastReceive(record.Record{})) {
 		return rules.Defer(w)
 	}
+	if w := d.unready(); w.Why != "" {
+		v := rules.Defer(w)
+		v.Cause = record.Cause{Error: d.unusable().Error}
+		return v
+	}
 	switch {
 	case woken:
 		return d.advance()
@@ -76,7 +82,7 @@ func (d *delivery) process() rules.Verdict {
 		return d.reject(d.unusable())
 	}
 
-	d.open(record.ID(d.handler, record.KindJob, d.task.Key))
+	d.open(record.JobID(d.handler, d.task.Scope, d.task.Key))
 	first, isFirst := d.in.copies.join(d.id + d.task.Fingerprint + d.task.EventType)
 	if isFirst {
 		defer close(first.done)
@@ -116,7 +122,7 @@ func (d *delivery) matchWake() (matched bool, err error) {
 // bind decodes the message. A wake keeps the key that its job has always had.
 func (d *delivery) bind() {
 	d.task = d.in.engine.config.Bind(d.in.time.work, d.message.Raw)
-	d.line.Key = record.ShortKey(d.task.Key)
+	d.line.Kind, d.line.Key = d.task.Kind, record.ShortKey(d.task.Key)
 	if d.facts.woken() && d.line.Key != d.entry.Value.Key {
 		d.task.Key, d.line.Key = d.entry.Value.Key, d.entry.Value.Key
 	}
@@ -126,6 +132,18 @@ func (d *delivery) bind() {
 	}
 	d.facts.task = d.task
 	d.in.meet(d.task.Gate)
+}
+
+// unready returns the wait of a message that may yet become usable, or the zero Wait.
+func (d *delivery) unready() rules.Wait {
+	why := record.WhyPayload
+	if errors.Is(d.task.Unusable, ErrUnknownKind) {
+		why = record.WhyUnknownKind
+	} else if !errors.Is(d.task.Unusable, ErrNoPayload) {
+		return rules.Wait{}
+	}
+	d.facts.readSettings()
+	return rules.Unready(why, d.facts.now())
 }
 
 // unusable returns why the message cannot become a job, or the zero Cause.
@@ -138,6 +156,8 @@ func (d *delivery) unusable() record.Cause {
 	switch d.line.Stack = attempt.Stack(err); {
 	case attempt.IsBug(err) || errors.Is(err, ErrBadCode):
 		cause.Class, cause.Reason = retry.Crash, record.BadCode
+	case errors.Is(err, ErrUnknownKind):
+		cause.Reason = record.UnknownKind
 	case retry.Classify(err).Class == retry.Skip && !d.facts.woken():
 		cause.Class = retry.Skip
 	default:
@@ -148,7 +168,7 @@ func (d *delivery) unusable() record.Cause {
 
 func (d *delivery) arrival() rules.Arrival {
 	a := rules.Arrival{
-		Handler: d.handler, Key: d.line.Key, Fingerprint: d.task.Fingerprint, EventType: d.task.EventType,
+		Handler: d.handler, Kind: d.task.Kind, Key: d.line.Key, Start: d.task.Start, Fingerprint: d.task.Fingerprint, EventType: d.task.EventType,
 		Deadline: d.in.time.deadline, TimeLeft: d.in.time.left(), HeldUntil: d.heldUntil,
 	}
 	if d.late {
@@ -156,6 +176,8 @@ func (d *delivery) arrival() rules.Arrival {
 	}
 	return a
 }
+
+func (d *delivery) workContext() context.Context { return d.task.Context(d.in.time.work) }
 
 func (d *delivery) open(id string) { d.id, d.entry = id, ledger.Open[record.Record](d.store, id) }
 
@@ -206,5 +228,5 @@ func (d *delivery) tell(v rules.Verdict) {
 	for _, hook := range append(d.pending, func() { d.in.report.Log(d.in.time.table, logger, line) }) {
 		d.in.safely("call a hook", func() error { hook(); return nil })
 	}
-	d.pending, d.line = nil, report.Line{Handler: line.Handler, Key: line.Key, MessageID: line.MessageID}
+	d.pending, d.line = nil, report.Line{Handler: line.Handler, Kind: line.Kind, Key: line.Key, MessageID: line.MessageID}
 }

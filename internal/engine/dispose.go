@@ -20,6 +20,12 @@ func (d *delivery) dispose(v rules.Verdict) rules.Verdict {
 		}
 	}
 
+	if v.IsDead() && v.Wait.Why == "" {
+		if w := d.callDeadHook(); w.Why != "" {
+			v.Way, v.Wait = rules.Hide, w
+		}
+	}
+
 	var job record.Record
 	if d.entry != nil {
 		job = d.entry.Value
@@ -32,6 +38,7 @@ func (d *delivery) dispose(v rules.Verdict) rules.Verdict {
 	switch {
 	case plan.Action == rules.Reject:
 		d.reject(plan.Verdict.Cause)
+		d.callDeadHook() // this is its last receive
 	case plan.Verdict.Way == rules.Repair && !d.sendToRepair(job):
 		plan = rules.Dispose(job, v, false, d.facts.now())
 	}
@@ -57,6 +64,7 @@ func (d *delivery) reject(cause record.Cause) rules.Verdict {
 			err = nil
 		}
 		if err == nil && plan.Action == rules.Write {
+			plan.Record.Kind = d.task.Kind
 			err = d.save(plan.Record)
 		}
 		switch {

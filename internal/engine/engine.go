@@ -58,18 +58,30 @@ type Route struct {
 // before the function can change the value.
 type Task struct {
 	Route *Route
-	// Unusable is why the message cannot become a job. Only Route and Policy are then set.
+	// Kind is the route's name, and Scope its part in the ids of records.
+	Kind, Scope string
+	Policy      retry.Policy
+	// Context adds to the context of the user's code.
+	Context func(context.Context) context.Context
+	// OnDead is nil if there is no dead hook.
+	OnDead func(context.Context, Death) error
+	// Unusable is why the message cannot become a job. The fields below may then be missing.
 	Unusable error
 
 	Key, Fingerprint, EventType string
-	Policy                      retry.Policy
+	Start                       time.Time
 	Gate                        record.Gate
 	Health                      gate.Check
 	Call                        func(context.Context) error
 }
 
-// ErrBadCode marks an unusable message that is not to blame itself.
-var ErrBadCode = errors.New("a function of the Config is at fault")
+// These mark an unusable message that is not to blame itself.
+var (
+	ErrBadCode = errors.New("a function of the Config is at fault")
+	// The next two may pass, so the message waits for a while.
+	ErrUnknownKind = errors.New("the kind is unknown")
+	ErrNoPayload   = errors.New("its payload could not be loaded")
+)
 
 // A Simulator is the test kit, which passes itself as the SQS client.
 type Simulator interface {

@@ -49,7 +49,7 @@ func (f *facts) now() rules.Facts {
 		Now: time.Now(), Random: f.random, Speedup: f.in.engine.config.Speedup,
 		Message: rules.Message{ID: m.Raw.MessageId, Receives: m.Receives, Sent: m.Sent, Wake: f.wake},
 		Queue:   rules.Queue{MaxReceives: settings.MaxReceives, Retention: settings.Retention},
-		Policy:  f.task.Policy, Gated: f.task.Gate.ID != "",
+		Policy:  f.task.Policy, Gated: f.task.Gate.ID != "", DeadHook: f.task.OnDead != nil,
 	}
 	if f.task.Route != nil {
 		known.MaxWait = f.task.Route.MaxWait
@@ -83,7 +83,7 @@ func (f *facts) decide(rule func(rules.Facts) rules.Plan) rules.Plan {
 	if plan = rule(known); plan.NeedsClock() && f.parkable() == nil {
 		plan = rule(f.now())
 	}
-	return plan
+	return rules.OweHook(plan, known)
 }
 
 // readSettings makes sure that the queue's settings have been asked for.

@@ -16,7 +16,7 @@ import (
 // how that ended. The write comes before any hook, and before a gate hears of a success.
 func (d *delivery) attempt(gates *passes) rules.Verdict {
 	claimed, started := d.entry.Value, time.Now()
-	out := d.workOn(gates).Run(d.in.time.work, d.in.time.abandon.Done())
+	out := d.workOn(gates).Run(d.workContext(), d.in.time.abandon.Done())
 	d.line.Duration, d.line.Stack = time.Since(started), attempt.Stack(out.Err)
 	if claimed.State != record.Compensating {
 		d.line.Attempt = claimed.Attempt
@@ -55,8 +55,8 @@ func (d *delivery) workOn(gates *passes) *attempt.Work {
 	if d.work == nil {
 		route := d.task.Route
 		d.work = &attempt.Work{
-			ID: d.id, Job: attempt.Job{Handler: d.handler, Key: d.task.Key, Message: d.message.Raw}, Entry: d.entry,
-			Call: d.task.Call, Keyed: route.Keyed, Timeout: route.Timeout,
+			ID: d.id, Job: attempt.Job{Handler: d.handler, Kind: d.task.Kind, Key: d.task.Key, Message: d.message.Raw}, Entry: d.entry,
+			Call: d.task.Call, Keyed: route.Keyed, Timeout: route.Timeout, Speedup: d.in.engine.config.Speedup,
 			Classify: route.Classify, Redact: route.Redact, Observer: route.Observer,
 			Facts: d.facts.forJob, Enter: gates.enterStep, Judge: gates.judge,
 			Problem: d.in.report.Problem, Reach: d.in.engine.reach,

@@ -16,6 +16,7 @@ import (
 	"github.com/sqskit/sqskit/internal/engine/ledger"
 	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/internal/engine/rules"
+	"github.com/sqskit/sqskit/internal/engine/tuning"
 	"github.com/sqskit/sqskit/retry"
 )
 
@@ -28,12 +29,13 @@ var (
 // Work is a job as one delivery can run it, once or several times in a row.
 type Work struct {
 	ID    string // of the record
-	Job   Job    // with Handler, Key and Message set
+	Job   Job    // with Handler, Kind, Key and Message set
 	Entry *ledger.Entry[record.Record]
 
 	Call     func(context.Context) error
 	Keyed    bool // Config.Key is set
 	Timeout  time.Duration
+	Speedup  tuning.Speedup
 	Classify func(error) retry.Class
 	Redact   func(string) string
 	Observer Observer
@@ -144,8 +146,11 @@ func (r *run) close(ctx context.Context, err error, abandoned bool) Outcome {
 		e.Cause = Describe(err, e.Failure.Class, r.work.Redact)
 	}
 	if step, ok := errors.AsType[*stepError](err); ok {
-		e.Policy, e.Cause.Reason = step.policy, step.reason
+		e.Policy, e.Cause.Reason, e.SleepUntil = step.policy, step.reason, step.until
 		e.Gate, e.Stopped, e.Refusal, e.Excused = step.gate, step.stopped, step.judgment.Refusal, step.judgment.Excused
+	}
+	if _, aborted := errors.AsType[abortError](err); aborted && e.Cause.Reason == "" {
+		e.Cause.Reason = record.CancelledByUser
 	}
 	if errors.Is(err, errTypedNil) {
 		e.Cause.Reason = record.BadCode

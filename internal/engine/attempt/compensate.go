@@ -37,7 +37,7 @@ func (w *Work) offer(step Step, result json.RawMessage) {
 	if w.undo == nil {
 		w.undo = map[string]compensation{}
 	}
-	w.undo[step.Name] = compensation{
+	w.undo[record.StepName(step.Name)] = compensation{
 		step: Step{Name: step.Name, Policy: c.Policy, Gate: c.Gate, Health: c.Health},
 		run:  func(ctx context.Context) error { return c.Run(ctx, result) },
 	}

@@ -19,6 +19,7 @@ type Job struct {
 	Step          string
 	Compensating  bool
 	Message       events.SQSMessage
+	Kind          string
 }
 
 // Result has the fields of handler.Result, which describes them.

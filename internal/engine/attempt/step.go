@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sqskit/sqskit/internal/engine/gate"
 	"github.com/sqskit/sqskit/internal/engine/record"
@@ -34,6 +35,8 @@ type Step struct {
 	Load func(json.RawMessage) error
 	// Compensate is nil if the step cannot be undone.
 	Compensate *Compensation
+
+	harmless bool // it is a sleep, and has no effect to be in doubt about
 }
 
 // A stepError is the error of a step or a compensation, with all that the rules need to know of it.
@@ -42,6 +45,7 @@ type stepError struct {
 	err    error
 	policy *retry.Policy
 	reason record.Reason // set if the job must die
+	until  time.Time     // set by a sleep
 
 	gate     record.Gate
 	stopped  bool // by the gate, before the call
@@ -117,7 +121,7 @@ func (r *run) reach(rec *record.Record, step Step) error {
 		return r.kill(step, record.Rejected, err)
 	}
 	r.ending.ReachedStep = true
-	if rec.Interrupted && !step.AtMostOnce { // an at-most-once step would have been announced
+	if rec.Interrupted && !step.AtMostOnce && !step.harmless { // an at-most-once step would have been announced
 		rec.DoubtStep(step.Name, record.DoubtUnknown)
 	}
 	switch {
@@ -175,7 +179,7 @@ func (r *run) enterGate(ctx context.Context, step Step) (*gate.Pass, error) {
 	if refusal.Why == "" {
 		return pass, nil
 	}
-	stop := step.fail(fmt.Errorf("it waits at the gate %s: %s", record.HandlerOf(step.Gate.ID), refusal.Why))
+	stop := step.fail(waitError("it waits at the gate " + record.HandlerOf(step.Gate.ID) + ": " + string(refusal.Why)))
 	stop.stopped, stop.judgment.Refusal = true, refusal
 	r.suspend(stop)
 	return nil, stop

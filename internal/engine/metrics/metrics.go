@@ -16,10 +16,12 @@ import (
 	"github.com/sqskit/sqskit/retry"
 )
 
-// Every metric is in this namespace, with this one dimension.
+// Every metric is in this namespace, with this dimension.
 const (
 	Namespace = "sqskit"
 	Dimension = "FunctionName"
+	// kindDimension is added for the few metrics that are also kept by kind of job.
+	kindDimension = "Kind"
 )
 
 // maxValues is the format's limit for one metric in one log event.
@@ -43,6 +45,8 @@ var (
 	BreakerOpen          = count("BreakerOpen")
 	Attempts             = count("Attempts")
 	Parked               = count("Parked")
+	Cancelled            = count("Cancelled")
+	DeadHookFailures     = count("DeadHookFailures")
 	Woken                = count("Woken")
 	ClockTicks           = count("ClockTicks")
 	GatesShut            = count("GatesShut")
@@ -63,6 +67,20 @@ func Failures(class retry.Class) Metric {
 type Set struct {
 	mu     sync.Mutex
 	values map[Metric][]int64
+	kinds  map[string]*Set
+}
+
+// Of returns the set for one kind of job, which is flushed with s.
+func (s *Set) Of(kind string) *Set {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.kinds == nil {
+		s.kinds = map[string]*Set{}
+	}
+	if s.kinds[kind] == nil {
+		s.kinds[kind] = &Set{}
+	}
+	return s.kinds[kind]
 }
 
 // Count adds one to a total.
@@ -90,10 +108,20 @@ func (s *Set) add(m Metric, value int64) {
 }
 
 // Flush writes the set as one line, or more if a metric has too many values for one, and empties it.
+// Each kind's set follows on a line of its own.
 func (s *Set) Flush(w io.Writer, function string) error {
+	return s.flush(w, strconv.Quote(Dimension), dimension(Dimension, function))
+}
+
+func dimension(name, value string) string {
+	return fmt.Sprintf("%q:%q", name, strings.Map(printable, value))
+}
+
+// flush takes the dimensions' names, and their values, as JSON.
+func (s *Set) flush(w io.Writer, names, dimensions string) error {
 	s.mu.Lock()
-	values := s.values
-	s.values = nil
+	values, kinds := s.values, s.kinds
+	s.values, s.kinds = nil, nil
 	s.mu.Unlock()
 
 	for len(values) > 0 {
@@ -110,9 +138,14 @@ func (s *Set) Flush(w io.Writer, function string) error {
 				delete(values, m)
 			}
 		}
-		_, err := fmt.Fprintf(w, `{"_aws":{"Timestamp":%d,"CloudWatchMetrics":[{"Namespace":%q,"Dimensions":[[%q]],"Metrics":[%s]}]},%[3]q:%[5]q%[6]s}`+"\n",
-			time.Now().UnixMilli(), Namespace, Dimension, definitions[1:], strings.Map(printable, function), fields)
+		_, err := fmt.Fprintf(w, `{"_aws":{"Timestamp":%d,"CloudWatchMetrics":[{"Namespace":%q,"Dimensions":[[%s]],"Metrics":[%s]}]},%s%s}`+"\n",
+			time.Now().UnixMilli(), Namespace, names, definitions[1:], dimensions, fields)
 		if err != nil {
+			return err
+		}
+	}
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		if err := kinds[kind].flush(w, names+","+strconv.Quote(kindDimension), dimensions+","+dimension(kindDimension, kind)); err != nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -31,10 +32,10 @@ type Queue struct {
 	ARN, Name string
 	FIFO      bool
 
-	client          Client
-	region, account string
-	reading         *semaphore.Weighted
-	known           atomic.Pointer[Settings]
+	client  Client
+	url     func() (*string, error)
+	reading *semaphore.Weighted
+	known   atomic.Pointer[Settings]
 }
 
 // Settings are a queue's attributes. A zero field is not known.
@@ -54,21 +55,28 @@ func New(source string, client Client) (*Queue, bool) {
 	}
 	q := &Queue{
 		ARN: source, Name: parsed.Resource, FIFO: queueinfo.IsFIFO(parsed.Resource),
-		client: client, region: parsed.Region, account: strings.TrimSpace(parsed.AccountID),
+		client: client, url: sync.OnceValues(func() (*string, error) {
+			url, err := URL(source)
+			return &url, err
+		}),
 		reading: semaphore.NewWeighted(1),
 	}
 	q.known.Store(&Settings{})
 	return q, true
 }
 
-// url builds the queue's URL, which an event lacks and GetQueueUrl would need
-// a permission for. The SDK knows each partition's domain.
-func (q *Queue) url(ctx context.Context) (*string, error) {
-	endpoint, err := sqs.NewDefaultEndpointResolverV2().ResolveEndpoint(ctx, sqs.EndpointParameters{Region: &q.region})
+// URL builds a queue's URL, which an event lacks and GetQueueUrl would need a
+// permission for. The SDK knows each partition's domain.
+func URL(source string) (string, error) {
+	parsed, err := arn.Parse(source)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	return new(endpoint.URI.JoinPath(q.account, q.Name).String()), nil
+	endpoint, err := sqs.NewDefaultEndpointResolverV2().ResolveEndpoint(context.Background(), sqs.EndpointParameters{Region: &parsed.Region})
+	if err != nil {
+		return "", err
+	}
+	return endpoint.URI.JoinPath(strings.TrimSpace(parsed.AccountID), parsed.Resource).String(), nil
 }
 
 // Settings returns the settings as last read. It makes no call.
@@ -99,7 +107,7 @@ func (q *Queue) Refresh(ctx context.Context) error {
 }
 
 func (q *Queue) read(ctx context.Context) (Settings, error) {
-	url, err := q.url(ctx)
+	url, err := q.url()
 	if err != nil {
 		return Settings{}, err
 	}

@@ -48,7 +48,7 @@ func input(url *string, p record.Parked, name, value string) *sqs.SendMessageInp
 
 // Wake sends a parked message back, to be delivered at the given time.
 func (q *Queue) Wake(ctx context.Context, p record.Parked, wake record.Wake, at time.Time) error {
-	url, err := q.url(ctx)
+	url, err := q.url()
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ func (c Change) seconds(s Settings) int32 {
 // ChangeVisibility makes one batch call, and repeats the entries that SQS itself failed.
 func (q *Queue) ChangeVisibility(ctx context.Context, changes []Change) error {
 	type entry = types.ChangeMessageVisibilityBatchRequestEntry
-	url, err := q.url(ctx)
+	url, err := q.url()
 	if err != nil {
 		return err
 	}

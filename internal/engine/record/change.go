@@ -12,6 +12,7 @@ import (
 func (r *Record) Begin(m Message, fingerprint string, sent, now time.Time) {
 	r.Message, r.Fingerprint, r.Amendable = m, fingerprint, false
 	r.NextAttempt, r.NotBefore = now.UTC(), time.Time{}
+	r.Hook = Hook{}
 	r.stopWaiting()
 	if r.FirstSent.IsZero() {
 		r.FirstSent = sent.UTC()
@@ -60,7 +61,7 @@ func (r *Record) finish(state State, c Cause, now time.Time) {
 	}
 	r.close(Attempt{}.of(c), now)
 	r.State, r.Cause, r.Failures, r.NextAttempt = state, c, nil, time.Time{}
-	r.Interrupted, r.Excused = false, 0
+	r.Interrupted, r.Cancelling, r.Excused = false, false, 0
 	r.stopWaiting()
 }
 
@@ -102,7 +103,7 @@ func (r *Record) Refund() {
 // Suspend closes an attempt that stopped in order to wait, and spends none.
 // [Record.Wait] or [Record.Die] follows.
 func (r *Record) Suspend(why Why, step string, noEffect bool, now time.Time) {
-	r.close(Attempt{Why: why, Step: step, NoEffect: noEffect}, now)
+	r.close(Attempt{Why: why, Step: StepName(step), NoEffect: noEffect}, now)
 	r.Refund()
 }
 

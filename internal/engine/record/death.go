@@ -22,7 +22,7 @@ func (r *Record) Die(c Cause, now time.Time) {
 	switch {
 	case r.Unsettled() != "":
 		r.nameDoubts()
-	case c.Reason == BadResult || c.Reason == BadBody || c.Reason == BadCode:
+	case c.Reason == BadResult || c.Reason == BadBody || c.Reason == BadCode || c.Reason == UnknownKind:
 	case r.Interrupted && len(r.Steps) > 0:
 		r.State, r.NextAttempt = Compensating, now.UTC()
 	default:
@@ -54,6 +54,7 @@ func (r *Record) Compensated(now time.Time) {
 	}
 	r.Compensation = Compensation{}
 	r.bury()
+	r.endCancel()
 }
 
 func (r *Record) stopCompensating(now time.Time) {
@@ -83,6 +84,7 @@ func (r *Record) compensate(now time.Time) {
 			r.State, r.NextAttempt = Compensating, now.UTC()
 		}
 	}
+	r.endCancel()
 }
 
 // nameDoubts makes the cause name every step that may have taken effect. The

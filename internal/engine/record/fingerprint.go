@@ -42,5 +42,5 @@ func DownstreamKey(id, step string, generation int, compensating bool) string {
 	if step == "" && generation == 0 {
 		return Digest([]byte(id))
 	}
-	return Digest(fmt.Appendf(nil, "%s\n%s\n%d\n%t", id, step, generation, compensating && step != ""))
+	return Digest(fmt.Appendf(nil, "%s\n%s\n%d\n%t", id, StepName(step), generation, compensating && step != ""))
 }

@@ -51,7 +51,38 @@ func HandlerOf(id string) string {
 func KindOf(id string) Kind {
 	_, rest, _ := strings.Cut(id, "#")
 	kind, _, _ := strings.Cut(rest, "#")
+	kind, _, _ = strings.Cut(kind, ":")
 	return Kind(kind)
+}
+
+// JobID returns the id of a job's record: "handler#job:scope#key". scope is the
+// name of the job's kind. It is empty, and left out, for a handler with no
+// routes and for the default route.
+func JobID(handler, scope, key string) string {
+	if scope == "" {
+		return ID(handler, KindJob, key)
+	}
+	return ID(handler, KindJob+Kind(":"+scope), key)
+}
+
+// ScopeOf returns the scope that [JobID] was given.
+func ScopeOf(id string) string {
+	_, rest, _ := strings.Cut(id, "#")
+	kind, _, _ := strings.Cut(rest, "#")
+	_, scope, _ := strings.Cut(kind, ":")
+	return scope
+}
+
+// FallbackKind stands for the kind of the jobs of a fallback route.
+const FallbackKind = "*"
+
+// CheckKind says what is wrong with the name of a kind of job, if anything.
+func CheckKind(name string) error {
+	const maxKind = 128 // as for EventBridge's detail-type
+	if name == "" || name == FallbackKind || len(name) > maxKind || strings.Contains(name, "#") || text.Line(name) != name {
+		return fmt.Errorf("the kind's Name is %q; use 1 to %d printable bytes, without #", text.Clip(name, maxKind), maxKind)
+	}
+	return nil
 }
 
 // CheckName says what is wrong with a handler's name, if anything.

@@ -100,7 +100,7 @@ func (r *Record) Amend(keepSteps bool, now time.Time) error {
 func (r *Record) ResetAge(now time.Time) error {
 	err := r.idle(now)
 	if err == nil {
-		r.FirstSent = now.UTC()
+		r.FirstSent, r.Slept = now.UTC(), 0
 	}
 	return err
 }

@@ -124,7 +124,7 @@ func (r Record) place() string {
 		p.Gate, p.Key = r.Waiting.Gate.ID, r.Waiting.Gate.Key
 	}
 	// The digest keeps places distinct, so that a reader can go on after any one.
-	return p.Line() + p.At.Format(placeTime) + " " + Digest([]byte(r.Key))[:12]
+	return p.Line() + p.At.Format(placeTime) + " " + Digest([]byte(r.Kind + "#" + r.Key))[:12]
 }
 
 // Overdue reports whether a parked job has waited as long as it may at a

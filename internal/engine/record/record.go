@@ -41,6 +41,7 @@ const (
 	Succeeded    State = "succeeded"
 	Skipped      State = "skipped"
 	Dead         State = "dead"
+	Cancelled    State = "cancelled"
 )
 
 // A Reason is why a job is dead.
@@ -48,25 +49,28 @@ type Reason string
 
 // The reasons.
 const (
-	Rejected       Reason = "rejected"  // a permanent or auth failure
-	Exhausted      Reason = "exhausted" // no attempts left
-	Expired        Reason = "expired"
-	OutOfReceives  Reason = "out_of_receives"
-	Retention      Reason = "retention" // SQS would have deleted it while it waited
-	BadBody        Reason = "bad_body"
-	Conflict       Reason = "conflict"
-	Blocked        Reason = "blocked" // behind a dead job in its FIFO group
-	UnknownOutcome Reason = "unknown_outcome"
-	BadResult      Reason = "bad_result" // a finished step's result cannot be read
-	BadCode        Reason = "bad_code"   // a function of the Config panicked, or returned what cannot be used
-	WaitedTooLong  Reason = "waited_too_long"
+	Rejected        Reason = "rejected"  // a permanent or auth failure
+	Exhausted       Reason = "exhausted" // no attempts left
+	Expired         Reason = "expired"
+	OutOfReceives   Reason = "out_of_receives"
+	Retention       Reason = "retention" // SQS would have deleted it while it waited
+	BadBody         Reason = "bad_body"
+	Conflict        Reason = "conflict"
+	Blocked         Reason = "blocked" // behind a dead job in its FIFO group
+	UnknownOutcome  Reason = "unknown_outcome"
+	BadResult       Reason = "bad_result" // a finished step's result cannot be read
+	BadCode         Reason = "bad_code"   // a function of the Config panicked, or returned what cannot be used
+	WaitedTooLong   Reason = "waited_too_long"
+	UnknownKind     Reason = "unknown_kind"
+	CancelledByUser Reason = "cancelled" // from outside, or by the job itself
 )
 
 // A Record is all that is known of one job. It holds the body only while the
 // job is parked.
 type Record struct {
 	Handler     string `json:"handler,omitempty"`
-	Key         string `json:"key,omitempty"` // from ShortKey
+	Kind        string `json:"kind,omitempty"` // its route's, if the handler has routes
+	Key         string `json:"key,omitempty"`  // from ShortKey
 	State       State  `json:"state,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`
 	EventType   string `json:"type,omitempty"` // a digest; absent from the records of early releases
@@ -100,6 +104,12 @@ type Record struct {
 	// Excused counts the failures that a gate has blamed on the dependency
 	// since the job last spent an attempt.
 	Excused int `json:"excused,omitempty"`
+
+	// Slept is the time that does not count toward the job's age.
+	Slept time.Duration `json:"slept,omitempty"`
+	// Cancelling says that the job must not run again, and is cancelled once its steps are undone.
+	Cancelling bool `json:"cancelling,omitempty"`
+	Hook       Hook `json:"hook,omitzero"`
 
 	Waiting Waiting `json:"waiting,omitzero"`
 	Parked  *Parked `json:"parked,omitempty"`
@@ -140,6 +150,7 @@ type Cause struct {
 
 // Bounded returns c with its error text fit to store and to log.
 func (c Cause) Bounded() Cause {
+	c.Step = StepName(c.Step)
 	c.Error = text.Clip(text.Line(text.Clip(c.Error, maxError)), maxError)
 	return c
 }
@@ -149,6 +160,13 @@ type Compensation struct {
 	Failures int    `json:"failures,omitempty"`
 	Error    string `json:"error,omitempty"` // the latest, while some are still owed
 	Rerun    bool   `json:"rerun,omitempty"` // a redrive is waiting for it to finish
+}
+
+// Hook is the progress of the dead hook, for the latest death.
+type Hook struct {
+	Owed  bool   `json:"owed,omitempty"`
+	Tries int    `json:"tries,omitempty"`
+	Error string `json:"error,omitempty"` // the latest
 }
 
 // An Attempt is one line of history. One with no Class and no Why succeeded.
@@ -182,9 +200,9 @@ func (r Record) format() int {
 		return !slices.Contains([]StepStatus{"", StepStarted, StepDone, StepOwed, StepCompensated}, s.Status)
 	}
 	switch {
-	case !slices.Contains([]State{None, Running, Retrying, Compensating, Succeeded, Skipped, Dead}, r.State), slices.ContainsFunc(r.Steps, unknownStep):
+	case !slices.Contains([]State{None, Running, Retrying, Compensating, Succeeded, Skipped, Dead, Cancelled}, r.State), slices.ContainsFunc(r.Steps, unknownStep):
 		return ledger.Format + 1
-	case r.Parked != nil || r.Generation > 0:
+	case r.Parked != nil || r.Generation > 0 || r.State == Cancelled || r.Cancelling || r.Hook.Owed || r.Slept > 0:
 		return 2
 	}
 	return 1
@@ -207,7 +225,14 @@ func (r Record) Clone() Record {
 }
 
 // Done reports whether the job's messages may be acknowledged.
-func (r Record) Done() bool { return r.State == Succeeded || r.State == Skipped }
+func (r Record) Done() bool {
+	return r.State == Succeeded || r.State == Skipped || r.State == Cancelled
+}
+
+// Waits reports whether the job is between attempts.
+func (r Record) Waits() bool {
+	return (r.State == Retrying || r.State == Compensating) && r.Started.IsZero()
+}
 
 // HasFailed reports whether an attempt of this run has failed.
 func (r Record) HasFailed() bool { return r.Cause.Class != "" }

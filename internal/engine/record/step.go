@@ -9,9 +9,10 @@ import (
 )
 
 const (
-	maxSteps    = 100
-	maxStepName = 64
-	maxResults  = 256 << 10 // all of a job's results together, as JSON
+	maxSteps        = 100
+	maxStepName     = 64 // as stored
+	longestStepName = 1024
+	maxResults      = 256 << 10 // all of a job's results together, as JSON
 )
 
 // A StepStatus is where a step stands. A step with none has yet to finish.
@@ -57,12 +58,21 @@ func (s Step) Finished() bool { return s.Status == StepDone || s.Status == StepO
 // Unknown reports whether nobody knows if the step took effect.
 func (s Step) Unknown() bool { return s.Status == StepStarted || s.Doubt == DoubtUnknown }
 
+// StepName returns a step's name as it is stored: a long one as its start and its digest.
+func StepName(name string) string {
+	if len(name) <= maxStepName {
+		return name
+	}
+	digest := Digest([]byte(name))
+	return text.Clip(name, maxStepName-len(digest)) + digest
+}
+
 // Step returns what is stored of the named step, which may be nothing.
 func (r Record) Step(name string) Step {
 	if i := r.stepIndex(name); i >= 0 {
 		return r.Steps[i]
 	}
-	return Step{Name: name}
+	return Step{Name: StepName(name)}
 }
 
 // HasEffects reports whether some step has taken effect, or may have.
@@ -97,8 +107,8 @@ func (r Record) Owed() []string {
 // AddStep makes room for a step that is about to run. The changes below need it.
 func (r *Record) AddStep(name string, compensable bool) error {
 	switch {
-	case name == "" || len(name) > maxStepName || text.Line(name) != name:
-		return fmt.Errorf("a step's name must be 1 to %d printable bytes", maxStepName)
+	case name == "" || len(name) > longestStepName || text.Line(name) != name:
+		return fmt.Errorf("a step's name must be 1 to %d printable bytes", longestStepName)
 	case r.stepIndex(name) < 0 && len(r.Steps) >= maxSteps:
 		return fmt.Errorf("a job can have at most %d steps", maxSteps)
 	}
@@ -123,7 +133,7 @@ func (r *Record) RetireStepKey(name string) { r.step(name).Generation++ }
 // finished all the same, so that it never runs again.
 func (r *Record) FinishStep(name string, result json.RawMessage) (err error) {
 	s := r.Step(name)
-	r.Steps = slices.DeleteFunc(r.Steps, func(other Step) bool { return other.Name == name })
+	r.Steps = slices.DeleteFunc(r.Steps, func(other Step) bool { return other.Name == s.Name })
 	if room := r.roomForResults(); len(result) > room {
 		err = fmt.Errorf("it has %d bytes, and only %d of a job's %d are left; return a reference instead", len(result), room, maxResults)
 		result = nil
@@ -144,17 +154,18 @@ func (r Record) roomForResults() int {
 // UndoStep notes that a step's effect is gone. A redrive runs it again, with a new key.
 func (r *Record) UndoStep(name string) {
 	s := r.step(name)
-	*s = Step{Name: name, Status: StepCompensated, Generation: s.Generation + 1}
+	*s = Step{Name: s.Name, Status: StepCompensated, Generation: s.Generation + 1}
 	r.Compensation.Failures = 0 // the next compensation has its own attempts
 }
 
 func (r Record) stepIndex(name string) int {
+	name = StepName(name)
 	return slices.IndexFunc(r.Steps, func(s Step) bool { return s.Name == name })
 }
 
 func (r *Record) step(name string) *Step {
 	if r.stepIndex(name) < 0 {
-		r.Steps = append(r.Steps, Step{Name: name})
+		r.Steps = append(r.Steps, Step{Name: StepName(name)})
 	}
 	return &r.Steps[r.stepIndex(name)]
 }

@@ -12,6 +12,11 @@ const (
 	WhyHeld        Why = "held" // behind an earlier message of its FIFO group
 	WhyNoTime      Why = "out_of_time"
 	WhyPostponed   Why = "postponed"
+	WhySleep       Why = "sleep"
+	WhyScheduled   Why = "scheduled" // it was sent to start later
+	WhyUnknownKind Why = "unknown_kind"
+	WhyPayload     Why = "payload" // its S3 object could not be loaded
+	WhyHook        Why = "dead_hook"
 	WhyToolkit     Why = "toolkit_error"
 	WhyBreaker     Why = "breaker_open"
 	WhyBudget      Why = "retry_budget"
@@ -19,8 +24,9 @@ const (
 	WhyConcurrency Why = "concurrency"
 	WhyPaused      Why = "paused"
 
-	// WhyReplay is only in a job's history: the function was run to find its steps.
-	WhyReplay Why = "replay"
+	// These are only in a job's history.
+	WhyReplay    Why = "replay"    // the function was run to find its steps
+	WhyCancelled Why = "cancelled" // the attempt had ended unseen
 )
 
 // Waiting says what an unfinished job last waited for. A finished step clears it.

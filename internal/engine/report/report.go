@@ -54,9 +54,9 @@ func (r *Report) Flush(ctx context.Context, logger *slog.Logger, w io.Writer, fu
 
 // A Line tells what became of a delivery, or of one of its attempts.
 type Line struct {
-	Handler, Key, MessageID string
-	Verdict                 rules.Verdict
-	Gate                    record.Gate // the one that it waits at
+	Handler, Kind, Key, MessageID string
+	Verdict                       rules.Verdict
+	Gate                          record.Gate // the one that it waits at
 
 	Attempt  int // zero if the function did not run
 	Duration time.Duration
@@ -66,22 +66,30 @@ type Line struct {
 // Log counts a line's outcome, and logs it.
 func (r *Report) Log(ctx context.Context, logger *slog.Logger, l Line) {
 	v, level := l.Verdict, slog.LevelInfo
+	// CloudWatch bills each metric of each kind, so only the main ones are kept by kind.
+	countByKind := func(m metrics.Metric) {
+		if r.Metrics.Count(m); l.Kind != "" {
+			r.Metrics.Of(l.Kind).Count(m)
+		}
+	}
 	switch v.Outcome {
 	case rules.Succeeded:
-		r.Metrics.Count(metrics.Succeeded)
+		countByKind(metrics.Succeeded)
 	case rules.Skipped:
 		r.Metrics.Count(metrics.Skipped)
+	case rules.Cancelled:
+		r.Metrics.Count(metrics.Cancelled)
 	case rules.Duplicate:
 		r.Metrics.Count(metrics.Duplicates)
 	case rules.Deferred:
 		r.Metrics.Count(metrics.Deferrals)
 	case rules.Retrying:
-		r.Metrics.Count(metrics.Retries)
+		countByKind(metrics.Retries)
 		level = slog.LevelWarn
 	case rules.Compensating:
 		level = slog.LevelWarn
 	case rules.Dead:
-		r.Metrics.Count(metrics.Dead)
+		countByKind(metrics.Dead)
 		level = slog.LevelError
 		if reason := v.Cause.Reason; l.Attempt == 0 && (reason == record.BadBody || reason == record.BadCode || reason == record.Conflict || reason == record.Expired) {
 			r.Metrics.Count(metrics.Failures(v.Cause.Class))
@@ -111,6 +119,7 @@ func (l Line) attrs() []slog.Attr {
 		}
 	}
 	add("handler", l.Handler)
+	add("kind", l.Kind)
 	add("key", l.Key)
 	add("messageId", l.MessageID)
 	add("outcome", string(v.Outcome))

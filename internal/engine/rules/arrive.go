@@ -12,7 +12,10 @@ import (
 // An Arrival is what is known of a message when it meets its job's record.
 type Arrival struct {
 	Handler, Key           string // as the record keeps them
+	Kind                   string
 	Fingerprint, EventType string
+	// Start is when the message asks for its job to start, or zero.
+	Start time.Time
 	// Unusable is set for a wake whose body can no longer be run.
 	Unusable record.Cause
 
@@ -44,8 +47,8 @@ func Arrive(r record.Record, a Arrival, f Facts) Plan {
 		recordCrash(&r, f)
 	}
 	if r.State == record.None || redriven && r.Unsettled() == "" {
-		r.Handler, r.Key, r.EventType, wasDead = a.Handler, a.Key, a.EventType, false
-		r.Begin(me, a.Fingerprint, f.Message.Sent, f.Now)
+		wasDead = false
+		begin(&r, me, a, f)
 	}
 	if cause := causeOfDeath(r, a, f); cause.Reason != "" {
 		r.Die(cause, f.Now)
@@ -66,6 +69,20 @@ func Arrive(r record.Record, a Arrival, f Facts) Plan {
 		}
 	}
 	return plan
+}
+
+// begin starts a run. A job that was sent to start later waits until then, and its age counts from then.
+func begin(r *record.Record, me record.Message, a Arrival, f Facts) {
+	r.Handler, r.Kind, r.Key, r.EventType = a.Handler, a.Kind, a.Key, a.EventType
+	start := f.Message.Sent
+	if a.Start.After(start) {
+		start = start.Add(f.Speedup.Real(a.Start.Sub(start)))
+	}
+	r.Begin(me, a.Fingerprint, start, f.Now)
+	if r.State == record.Retrying && !a.Start.IsZero() && start.After(f.Now) {
+		r.Wait(start, start)
+		noteWaiting(r, record.WhyScheduled, record.Gate{}, f.Now)
+	}
 }
 
 // identify returns the message as the record should know it, and whether it
@@ -108,7 +125,7 @@ func withoutRunning(r *record.Record, a Arrival, f Facts, redriven bool) (_ Plan
 	}
 	var differs string
 	switch {
-	case r.State == record.None || own || a.Unusable.Reason != "":
+	case r.State == record.None || r.Run == 0 || own || a.Unusable.Reason != "":
 	case r.Fingerprint != a.Fingerprint:
 		differs = "payload"
 	case r.EventType != "" && r.EventType != a.EventType:
@@ -123,6 +140,8 @@ func withoutRunning(r *record.Record, a Arrival, f Facts, redriven bool) (_ Plan
 		return conflict(*r, differs, ""), true
 	case differs != "" && r.HasEffects() && !r.Amendable:
 		return conflict(*r, differs, "; to correct it, first keep or clear its finished steps"), true
+	case r.State == record.Cancelled:
+		return answer(Verdict{Outcome: Cancelled, Way: Acknowledge, Cause: r.Cause}), true
 	case r.Done() || r.Parked != nil && !redriven:
 		return answer(Verdict{Outcome: Duplicate, Way: Acknowledge}), true
 	case r.Leased(f.Now):
@@ -171,6 +190,8 @@ func causeOfDeath(r record.Record, a Arrival, f Facts) record.Cause {
 	case a.Unusable.Reason != "":
 		return a.Unusable
 	case r.State == record.Compensating:
+	case r.Cancelling:
+		return record.CauseOfCancel
 	case f.expiredAt(r, f.Now):
 		return record.Cause{Reason: record.Expired, Class: retry.Expired, Error: fmt.Sprintf("the job is older than its MaxAge of %v", f.Policy.MaxAge)}
 	case a.BlockedBy != "":
@@ -182,7 +203,7 @@ func causeOfDeath(r record.Record, a Arrival, f Facts) record.Cause {
 // start claims the job or has it wait. One that cannot wait dies, which may
 // leave compensations to start.
 func start(r record.Record, me record.Message, a Arrival, f Facts) Plan {
-	for r.State != record.Dead {
+	for r.State != record.Dead && !r.Done() {
 		w, refusal := mustWait(r, a, f)
 		if w.Why == "" {
 			r.Claim(me, f.Now, a.Deadline)
@@ -194,6 +215,7 @@ func start(r record.Record, me record.Message, a Arrival, f Facts) Plan {
 		switch way, reason := f.wait(&r, w, refusal); {
 		case way == Park:
 			r.Message = me
+			w.Why = underlying(w.Why, r)
 			return Plan{Action: Write, Record: r, Verdict: Verdict{Outcome: Parked, Way: Park, Wait: w}}
 		case reason == "" || r.Message.ID != me.ID: // a copy leaves the job to its owner
 			return answer(Defer(w))

@@ -30,7 +30,7 @@ func Dispose(r record.Record, v Verdict, repairQueue bool, f Facts) Plan {
 }
 
 func lastDeferral(r record.Record, v Verdict, f Facts) Plan {
-	r.Steps = nil // receives kept for compensations are still receives
+	r.Steps, f.DeadHook = nil, false // receives kept for its death are still receives
 	reason := f.cannotWait(r, v.Wait.Until)
 	if reason == "" {
 		return answer(v)
@@ -66,7 +66,7 @@ func Rejected(r record.Record, handler string, cause record.Cause, f Facts) Plan
 	} else {
 		r.Die(cause, f.Now)
 	}
-	return write(r)
+	return OweHook(write(r), f)
 }
 
 // Expiry returns when r may be deleted. An unfinished job's record must outlast

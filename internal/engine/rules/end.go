@@ -38,6 +38,9 @@ type Ending struct {
 	// the function took another way than before.
 	FellShort bool
 
+	// SleepUntil is set if a sleep has suspended the job.
+	SleepUntil time.Time
+
 	// Gate is the one that stood before the work that failed or was stopped.
 	Gate record.Gate
 	// Stopped says that the gate refused the call, so nothing failed.
@@ -108,6 +111,9 @@ func failed(r record.Record, e Ending, f Facts) Plan {
 	if e.Failure.Wait > 0 {
 		notBefore = f.Now.Add(f.Speedup.Real(e.Failure.Wait))
 	}
+	if e.SleepUntil.After(notBefore) {
+		notBefore = e.SleepUntil
+	}
 	w, reason := closeAttempt(&r, e, f)
 	if e.Refusal.Why != "" {
 		w = f.atGate(r, e.Refusal, notBefore)
@@ -123,11 +129,12 @@ func failed(r record.Record, e Ending, f Facts) Plan {
 	} else {
 		retireKey(&r, e, reason)
 		e.Cause.Reason = reason
+		r.Cancelling = r.Cancelling || reason == record.CancelledByUser && r.State != record.Compensating
 		r.Die(e.Cause, f.Now)
 	}
 
 	plan := write(r)
-	plan.Counted = !e.Stopped && !e.Failure.Postponed && !e.OutOfTime()
+	plan.Counted = !e.Stopped && !e.Failure.Postponed && !e.OutOfTime() && reason != record.CancelledByUser
 	if v := &plan.Verdict; reason == "" && way != Leave {
 		switch v.Way, v.Wait = way, w; {
 		case way == Park && w.Why != "":
@@ -150,6 +157,9 @@ func closeAttempt(r *record.Record, e Ending, f Facts) (Wait, record.Reason) {
 	case e.Stopped && !fatal:
 		r.Suspend(e.Refusal.Why, e.Cause.Step, true, f.Now)
 		return Wait{}, ""
+	case !e.SleepUntil.IsZero() && !fatal:
+		r.Suspend(record.WhySleep, e.Cause.Step, false, f.Now)
+		return f.Until(record.WhySleep, e.SleepUntil), ""
 	case e.Failure.Postponed && !fatal:
 		r.Suspend(record.WhyPostponed, e.Cause.Step, e.Failure.NoEffect, f.Now)
 		return f.For(record.WhyPostponed, e.Failure.Wait), ""

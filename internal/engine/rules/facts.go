@@ -29,6 +29,8 @@ type Facts struct {
 	MaxWait time.Duration
 	// Gated says that the work is behind a gate.
 	Gated bool
+	// DeadHook says that the job has a dead hook.
+	DeadHook bool
 }
 
 // A Message is what the rules know of an SQS message.
@@ -71,7 +73,7 @@ func (f Facts) expiry(r record.Record) time.Time {
 	if f.Policy.MaxAge == 0 || r.State == record.Compensating {
 		return time.Time{}
 	}
-	return r.FirstSent.Add(f.Policy.MaxAge)
+	return r.FirstSent.Add(f.Policy.MaxAge).Add(r.Slept)
 }
 
 func (f Facts) expiredAt(r record.Record, t time.Time) bool {
@@ -94,7 +96,7 @@ func (f Facts) receivesIn(r record.Record) (me record.Message, known, returned b
 // canAfford reports whether the job can count on n more receives of this message.
 func (f Facts) canAfford(r record.Record, n int) bool {
 	most := f.Queue.MaxReceives
-	if r.State != record.Compensating && r.HasCompensations() {
+	if r.State != record.Compensating && r.State != record.Dead && (r.HasCompensations() || f.DeadHook) { // its death needs some
 		most -= min(tuning.CompensationReceives, most/3)
 	}
 	me, _, _ := f.receivesIn(r)

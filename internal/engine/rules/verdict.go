@@ -20,6 +20,7 @@ type Outcome string
 const (
 	Succeeded    Outcome = "succeeded"
 	Skipped      Outcome = "skipped"
+	Cancelled    Outcome = "cancelled"
 	Duplicate    Outcome = "duplicate"
 	Retrying     Outcome = "retrying"
 	Deferred     Outcome = "deferred"
@@ -107,6 +108,8 @@ func write(r record.Record) Plan {
 		v.Outcome, v.Way = Succeeded, Acknowledge
 	case record.Skipped:
 		v.Outcome, v.Way = Skipped, Acknowledge
+	case record.Cancelled:
+		v.Outcome, v.Way = Cancelled, Acknowledge
 	case record.Dead:
 		v.Outcome, v.Way = Dead, Release
 	case record.Compensating:

@@ -125,12 +125,17 @@ func noteWaiting(r *record.Record, why record.Why, gate record.Gate, now time.Ti
 	}
 }
 
+// underlying returns what a job that is not due waits for.
+func underlying(why record.Why, r record.Record) record.Why {
+	if why == record.WhyEarly && r.Waiting.Why != "" {
+		return r.Waiting.Why
+	}
+	return why
+}
+
 // giveUp ends a job that has to wait and cannot. It keeps the last failure.
 func giveUp(r *record.Record, reason record.Reason, why record.Why, now time.Time) {
-	cause, what := r.Cause, string(why)
-	if why == record.WhyEarly && r.Waiting.Why != "" {
-		what = string(r.Waiting.Why)
-	}
+	cause, what := r.Cause, string(underlying(why, *r))
 	if gate := r.Waiting.Gate; gate.ID != "" {
 		what += " at the gate " + record.HandlerOf(gate.ID)
 	}

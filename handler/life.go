@@ -1,0 +1,60 @@
+package handler
+
+import (
+	"context"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/sqskit/sqskit/internal/engine/attempt"
+	"github.com/sqskit/sqskit/job"
+	"github.com/sqskit/sqskit/retry"
+)
+
+// Sleep is a step that makes the job wait for d, up to a year. It returns an
+// error at first, which the function should return. The job then runs again from
+// the top when the time has come, and Sleep returns nil.
+//
+// The sleep holds even if the error is ignored: no later step starts. It spends
+// no attempt, and does not count toward MaxAge. A long sleep needs the clock.
+func Sleep(ctx context.Context, name string, d time.Duration) error {
+	return attempt.Sleep(ctx, name, d)
+}
+
+// SleepUntil is [Sleep] until t. The time that it is first given is the one that counts.
+func SleepUntil(ctx context.Context, name string, t time.Time) error {
+	return attempt.Sleep(ctx, name, time.Until(t))
+}
+
+// Send is a step that sends a job to this job's own queue. For another queue,
+// call the kind's Send inside [Do].
+func Send[T any](ctx context.Context, name string, kind job.Kind[T], payload T, options ...job.Option) error {
+	_, err := Do(ctx, Step[struct{}]{Name: name, Run: func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, kind.Send(ctx, ClientFrom(ctx), payload, options...)
+	}})
+	return err
+}
+
+// Abort returns an error that cancels the job from inside, for the reason that
+// err gives. Finished steps are compensated, and the message and any later copy
+// are acknowledged. Nothing goes to the DLQ, unless a compensation fails.
+func Abort(err error) error { return attempt.Abort(err) }
+
+// A Death tells [Config].OnDead why a message is bound for the DLQ or the repair queue.
+type Death struct {
+	// Kind and Key name the job. Key is empty if the body could not be read.
+	Kind, Key string
+	// Reason is one of those in package job, such as "exhausted".
+	Reason string
+	// Class, Step and Error describe the last failure.
+	Class retry.Class
+	Step  string
+	Error string
+	// Attempts were spent since the send or the last redrive.
+	Attempts int
+	// DownstreamKey is the same in every call for one death. Give it to a
+	// provider as its idempotency key.
+	DownstreamKey string
+	// Message is the SQS record.
+	Message events.SQSMessage
+}

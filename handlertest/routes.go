@@ -1,0 +1,62 @@
+package handlertest
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"testing"
+
+	"github.com/sqskit/sqskit/handler"
+	"github.com/sqskit/sqskit/idempotency"
+	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/job"
+)
+
+// NewRoutes deploys a router's routes, as [New] deploys one function. Send jobs,
+// read their status and cancel them through [Stack.Client]:
+//
+//	stack := handlertest.NewRoutes(t, handler.Router{}, handlertest.Options{Clock: true}, routes...)
+//	err := Ship.Send(t.Context(), stack.Client(), order)
+//
+// The stack's methods that take a key look in every kind, and fail the test if two have it.
+func NewRoutes(tb testing.TB, router handler.Router, opts Options, routes ...handler.AnyRoute) *Stack[json.RawMessage] {
+	tb.Helper()
+	s := newStack[json.RawMessage](tb, router.Name, opts)
+	if opts.RepairQueue || router.RepairQueue != "" {
+		router.RepairQueue = s.repair.url
+	}
+	router.Name, router.Logger, router.Metrics = s.name, s.logger(router.Logger), cmp.Or(router.Metrics, io.Discard)
+	s.payloads, s.routed = router.Payloads, true
+	s.deploy(func(client handler.SQS, store idempotency.Store) (*handler.Handler, error) {
+		return router.New(client, store, routes...)
+	})
+	return s
+}
+
+// Client returns a producer's client for the stack's queue and store. Of the
+// faults, it meets only duplicates.
+func (s *Stack[T]) Client() *job.Client {
+	producer := s.client()
+	producer.faults = newInjector(Options{Seed: s.opts.Seed + uint64(s.count.sent.Load()), Faults: Faults{Duplicates: s.opts.Faults.Duplicates}})
+	return &job.Client{SQS: producer, QueueURL: s.queue.url, Store: s.store, Handler: s.name, Payloads: s.payloads}
+}
+
+// jobID returns the id of the record of the job with this key.
+func (s *Stack[T]) jobID(key string) string {
+	s.t.Helper()
+	id, found := record.JobID(s.name, "", key), false
+	if !s.routed {
+		return id
+	}
+	for item, err := range s.store.List(s.t.Context(), false) {
+		s.must(err)
+		if item.ID != record.JobID(s.name, record.ScopeOf(item.ID), key) {
+			continue
+		}
+		if found {
+			s.t.Fatalf("handlertest: several kinds have the key %q; use the kind's Status", key)
+		}
+		id, found = item.ID, true
+	}
+	return id
+}

@@ -1,0 +1,174 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+
+	"github.com/sqskit/sqskit/internal/engine/codec"
+	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/internal/queueinfo"
+	"github.com/sqskit/sqskit/retry"
+)
+
+// https://docs.aws.amazon.com/AWSSimpleQueueService/latest/SQSDeveloperGuide/quotas-messages.html
+const (
+	maxBytes   = 1 << 20 // of a message, and of a batch
+	maxEntries = 10
+	maxDelay   = 15 * time.Minute
+	maxID      = 128
+	// ownAttributes leaves room for the kind, the start, a pointer's size and the clock's.
+	ownAttributes = 6
+	// largeBody leaves room for attributes in what a record can park.
+	largeBody = 60 << 10
+)
+
+// A message is one job, ready to send.
+type message struct {
+	index int // among the caller's payloads
+	size  int
+	entry types.SendMessageBatchRequestEntry
+}
+
+func (m *message) set(name, dataType, value string) {
+	m.entry.MessageAttributes[name] = types.MessageAttributeValue{DataType: &dataType, StringValue: &value}
+	m.size += len(name) + len(dataType) + len(value)
+}
+
+// A sending is what the messages of one call share.
+type sending struct {
+	client     *Client
+	fifo       bool
+	start      time.Time
+	delay      time.Duration
+	trace      string
+	attributes map[string]string
+}
+
+func (k Kind[T]) newSending(ctx context.Context, c *Client, options []Option) (sending, error) {
+	switch err := record.CheckKind(k.Name); {
+	case err != nil:
+		return sending{}, err
+	case k.Key == nil:
+		return sending{}, errors.New("the kind has no Key")
+	case c == nil || c.SQS == nil || c.QueueURL == "":
+		return sending{}, errors.New("the client needs SQS and a QueueURL")
+	}
+	s := sending{client: c, fifo: queueinfo.IsFIFO(c.QueueURL)}
+	s.trace, _ = ctx.Value(lambdaTraceKey).(string)
+	for _, option := range options {
+		s.start = option.start(time.Now())
+	}
+	if c.Attributes != nil {
+		s.attributes = c.Attributes(ctx)
+	}
+	if !s.start.IsZero() {
+		s.delay = time.Until(s.start)
+	}
+	switch {
+	case s.delay > codec.LongestDelay:
+		return s, fmt.Errorf("%s is more than a year ahead", s.start.Format(time.RFC3339))
+	case s.delay > 0 && s.fifo:
+		return s, errors.New("a FIFO queue cannot delay one message; use a standard queue, or sleep in the job")
+	case len(s.attributes) > ownAttributes:
+		return s, fmt.Errorf("Client.Attributes returned %d, and there is room for %d", len(s.attributes), ownAttributes)
+	}
+	return s, nil
+}
+
+// lambdaTraceKey is where aws-lambda-go keeps an invocation's X-Ray header.
+const lambdaTraceKey = "x-amzn-trace-id"
+
+// message encodes one job. Its error is permanent, unless it is from Client.Payloads.
+func (k Kind[T]) message(ctx context.Context, s sending, index int, payload T) (message, error) {
+	body, err := encode(payload)
+	if err != nil {
+		return message{}, retry.Mark(retry.Permanent, err)
+	}
+	key := k.Key(payload)
+	if key == "" {
+		return message{}, retry.Mark(retry.Permanent, errors.New("its key is empty"))
+	}
+
+	m := message{index: index, entry: types.SendMessageBatchRequestEntry{Id: new(strconv.Itoa(index)), MessageAttributes: map[string]types.MessageAttributeValue{}}}
+	for name, value := range s.attributes {
+		m.set(name, "String", value)
+	}
+	m.set(codec.KindAttribute, "String", k.Name)
+	if s.delay > 0 {
+		m.set(codec.StartAttribute, "String", s.start.UTC().Format(time.RFC3339Nano))
+	}
+	if s.delay > 0 && s.delay <= maxDelay { // a later job is parked when it arrives
+		m.entry.DelaySeconds = int32(math.Ceil(s.delay.Seconds()))
+	}
+	if s.trace != "" {
+		m.entry.MessageSystemAttributes = map[string]types.MessageSystemAttributeValue{"AWSTraceHeader": {DataType: new("String"), StringValue: &s.trace}}
+	}
+	var group string
+	if k.Group != nil {
+		group = k.Group(payload)
+	}
+	if s.fifo {
+		// With the body in it, another payload under one key is a conflict and is not dropped.
+		m.entry.MessageDeduplicationId = new(record.Digest([]byte(k.Name + "#" + record.Digest([]byte(key)) + body)))
+		if group == "" {
+			group = key
+		}
+	}
+	if group != "" {
+		m.entry.MessageGroupId = new(groupID(group))
+	}
+	return m, m.setBody(ctx, s, body)
+}
+
+func (m *message) setBody(ctx context.Context, s sending, body string) error {
+	switch large := len(body) > largeBody; {
+	case large && s.client.Payloads != nil:
+		bucket, key, err := s.client.Payloads.Save(ctx, []byte(body))
+		if err != nil {
+			return err
+		}
+		m.set(codec.SizeAttribute, "Number", strconv.Itoa(len(body)))
+		body = codec.Pointer{Bucket: bucket, Key: key}.Body()
+	case len(body)+m.size > maxBytes:
+		return retry.Mark(retry.Permanent, fmt.Errorf("it has %d bytes, and SQS takes %d; set Client.Payloads", len(body)+m.size, maxBytes))
+	case large && s.delay > maxDelay:
+		return retry.Mark(retry.Permanent, fmt.Errorf("it has %d bytes, and a job that starts over 15 minutes ahead may have %d; set Client.Payloads", len(body), largeBody))
+	}
+	m.entry.MessageBody, m.size = &body, m.size+len(body)
+	return nil
+}
+
+// JSON may hold these two characters as they are, and SQS refuses them.
+var escapeNoncharacters = strings.NewReplacer("\ufffe", `\ufffe`, "\uffff", `\uffff`)
+
+// encode returns a payload's body, if the handler would accept it.
+func encode[T any](payload T) (string, error) {
+	body, err := codec.Encode(payload)
+	if err != nil {
+		return "", err
+	}
+	if t := reflect.TypeFor[T](); t.Kind() != reflect.String && t != reflect.TypeFor[[]byte]() {
+		body = escapeNoncharacters.Replace(body)
+	}
+	if body == "" {
+		return "", errors.New("its body is empty")
+	}
+	_, err = codec.NewDecoder[T](nil, false).Value(body)
+	return body, err
+}
+
+// groupID returns the group itself if SQS allows that, and otherwise its digest.
+func groupID(group string) string {
+	if len(group) > maxID || strings.ContainsFunc(group, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return record.Digest([]byte(group))
+	}
+	return group
+}
