@@ -54,6 +54,7 @@ func TestArriveTooSoon(t *testing.T) {
 		{"nor out of its group's order", given{held, lastReceive}, "write dead: release out_of_receives", "error=its message could not wait any longer: held"},
 		{"a death tells of the postponement", given{state(record.Retrying), toldToWait(minute), waited(record.WhyPostponed, record.Gate{}, minute), lastReceive},
 			"write dead: release out_of_receives", "error=its message could not wait any longer: postponed, waiting="},
+		{"or of a wait that it has no name for", given{state(record.Retrying), toldToWait(minute), lastReceive}, "write dead: release out_of_receives", "error~: not_due"},
 		{"or of what holds it now", given{state(record.Retrying), waited(record.WhyPostponed, record.Gate{}, minute), held, lastReceive},
 			"write dead: release out_of_receives", "error~: held"},
 		{"three receives are kept for compensations", given{retrying, steps(charge), toldToWait(minute), receive(27)}, "claim", "state=compensating, reason=out_of_receives"},
@@ -111,6 +112,7 @@ func TestArriveAtADeadJob(t *testing.T) {
 		{"but runs another step of unknown outcome under its key", given{dead, steps(charge, unknownShip), redriven}, "claim", "state=running, steps=charge:done ship:unknown"},
 		{"a stalled job is redriven like a dead one", given{stalled, redriven}, "claim", "run=2, attempt=1"},
 		{"but not by an older copy", given{stalled, aCopy, age(2 * hour)}, "claim", "run=1"},
+		{"or by its own message, whatever SQS's clock says", given{stalled}, "claim", "run=1"},
 		{"nor within the hour", given{retrying, due(-hour), redriven}, "claim", "run=1"},
 
 		{"a redrive may correct the payload", given{dead, redriven, otherPayload}, "claim", "payload=second, run=2"},

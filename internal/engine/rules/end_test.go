@@ -72,6 +72,7 @@ func TestEndWithSteps(t *testing.T) {
 		{"a step that failed does not hold them up", given{running, steps(charge, failedShip), timeout, inStep("ship"), maxAttempts(1)}, "write compensating: continue exhausted", "step=ship, error=it says timeout, steps=charge:owed ship:failed"},
 		{"but is named", given{running, steps(charge, failedShip), permanent}, "write compensating: continue rejected", "error=these steps may also have taken effect: ship; it says permanent"},
 		{"one of unknown outcome does", given{running, steps(charge, unknownShip), permanent, inStep("mail")}, "write dead: release unknown_outcome", "step=ship, steps=charge:done ship:unknown"},
+		{"wherever it stands", given{running, steps(unknownShip, charge), permanent}, "write dead: release unknown_outcome", "step=ship"},
 		{"with nothing to undo it is only named", given{running, steps(unknownShip), permanent}, "write dead: release rejected", "step=ship, error=it says permanent"},
 		{"beside the step that failed", given{running, steps(unknownShip), permanent, inStep("mail")}, "write dead: release rejected", "step=mail, error~effect: ship"},
 		{"every such step is named", given{running, steps(startedWire, record.Step{Name: "fax", Status: record.StepStarted}), transient}, "write dead: release unknown_outcome", "step=wire, error~effect: fax"},
