@@ -47,3 +47,14 @@ func TestCalls(t *testing.T) {
 		}
 	}
 }
+
+// The time of a write must not grow with the table: compare -benchtime 1000x and 100000x.
+func BenchmarkPut(b *testing.B) {
+	table := newTable(description{})
+	for i := 0; b.Loop(); i++ {
+		item := fmt.Appendf(nil, `{"id":{"S":"%d"},"wait_shard":{"S":"%d"},"wait_place":{"S":"%09[1]d"}}`, i, i%8)
+		if _, err := table.put(b.Context(), putInput{Item: item}); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
