@@ -47,7 +47,7 @@ func (c *checker) checkClock(t *sam.Table, tableARN string) (ticking []string) {
 		}
 	})
 	for _, e := range c.standardEvents() {
-		if c.passes(func() { c.checkWakes(e, clocks) }) && works && t != nil {
+		if c.passes(func() { c.checkWakes(e, clocks, err) }) && works && t != nil {
 			ticking = append(ticking, e.QueueARN.Value)
 		}
 	}
@@ -144,12 +144,15 @@ func (c *checker) checkIndex(t *sam.Table, index *sam.Index) {
 }
 
 // checkWakes checks that a parked job of an event's queue is sent back, and arrives.
-func (c *checker) checkWakes(e *sam.Event, clocks []*sam.Clock) {
+// unread says why the function may have more clocks.
+func (c *checker) checkWakes(e *sam.Event, clocks []*sam.Clock, unread error) {
 	arn := e.QueueARN.Value
 	target := "queue " + lastPart(arn, ":")
 	names := func(s *sam.Clock) bool { return s.Queues.Err != nil || slices.Contains(s.Queues.Value, arn) }
 	if !slices.ContainsFunc(clocks, names) {
-		c.report(clock, Error, clocks[0].Queues.Pos, fmt.Sprintf("no clock of %s names %s", c.fn.ID, target), noParking, `Add its ARN to "queues" in the schedule's input.`)
+		if c.known("the clock of "+target, c.fn.Pos, unread) {
+			c.report(clock, Error, clocks[0].Queues.Pos, fmt.Sprintf("no clock of %s names %s", c.fn.ID, target), noParking, `Add its ARN to "queues" in the schedule's input.`)
+		}
 		return
 	}
 	c.need(target, arn, "Jobs are parked and cannot be sent back. The clock then stops parking more.", plan.ClockQueueAction)

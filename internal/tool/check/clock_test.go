@@ -132,6 +132,10 @@ func TestDeployedClock(t *testing.T) {
 		{"a schedule", nil, slices.Concat(index, schedule), ""},
 		{"a rule", nil, slices.Concat(index, rule), ""},
 		{"a rule, with schedules hidden", nil, slices.Concat(index, rule, hidden), ""},
+		{
+			"a rule for another queue, with schedules hidden", []string{`orders\"]`, `other\"]`}, slices.Concat(index, rule, hidden),
+			limited + "; rule tick error clock; function ship unknown unresolved",
+		},
 		{"no index", nil, schedule, limited + "; table jobs error clock"},
 		{"during the backfill", []string{"ACTIVE", "CREATING"}, slices.Concat(index, schedule), limited + "; table jobs error clock"},
 		{"disabled", []string{`"State": "ENABLED"`, `"State": "DISABLED"`}, slices.Concat(index, schedule), limited + "; schedule tick error clock"},

@@ -8,11 +8,14 @@ const (
 	ClockInput = `{"sqskit": "clock", "queues": ["QUEUE-ARN"]}`
 
 	// ClockIndex is keyed by the strings ClockHashKey and ClockRangeKey.
-	ClockIndex, ClockHashKey, ClockRangeKey = "waiting", "wait_shard", "wait_place"
-	ClockProjection                         = "KEYS_ONLY"
+	ClockIndex      = "waiting"
+	ClockHashKey    = "wait_shard"
+	ClockRangeKey   = "wait_place"
+	ClockProjection = "KEYS_ONLY"
 
 	// The function takes these actions on the index and on its queue.
-	ClockIndexAction, ClockQueueAction = "dynamodb:Query", "sqs:SendMessage"
+	ClockIndexAction = "dynamodb:Query"
+	ClockQueueAction = "sqs:SendMessage"
 )
 
 // DescribeClockIndex says how to define the index.

@@ -146,7 +146,7 @@ func For(policy retry.Policy, t Trigger) Plan {
 	if p.Parks {
 		p.LeastReceives, p.Receives = leastParkedReceives, parkedReceives
 		// A wake is a new message, so only the waits on the queue make one old.
-		p.Horizon = min(p.Horizon, time.Duration(min(p.Attempts(), MostReceives))*(longestHidden+run), MostRetention-TimeToRespond)
+		p.Horizon = min(p.Horizon, time.Duration(p.Attempts())*(longestHidden+run), MostRetention-TimeToRespond)
 	}
 	p.Retention = min(max(p.Horizon.Truncate(day)+2*day, 4*day), MostRetention-day)
 	p.DLQRetention = TimeToRespond
