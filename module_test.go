@@ -66,3 +66,15 @@ func TestAFunctionLinksOnlyWhatItNeeds(t *testing.T) {
 		t.Errorf("retry imports more than the standard library:\n%s", deps)
 	}
 }
+
+func TestS3AndTheHandlerAreLinkedOnlyByThoseWhoAsk(t *testing.T) {
+	for packages, unwanted := range map[string]string{
+		"./job": `sqskit/handler|sqskit/internal/engine$|aws-lambda-go/lambda`,
+		"./job ./handler ./handlertest ./handlerotel ./idempotency/...": `service/s3$`,
+	} {
+		deps := goCommand(t, append([]string{"list", "-deps"}, strings.Fields(packages)...)...)
+		if found := regexp.MustCompile("(?m)" + unwanted).FindString(deps); found != "" {
+			t.Errorf("%s links %s", packages, found)
+		}
+	}
+}

@@ -7,8 +7,15 @@ GOBIN=$PWD/.tools/bin go -C tools/apidiff install tool
 apidiff() { GOFLAGS=-trimpath .tools/bin/apidiff "$@"; }
 
 status=0
-for package in retry idempotency handler handlertest handlerotel; do
-  baseline=tools/apidiff/$package.api
+for package in retry idempotency idempotency/storetest job handler handlertest handlerotel s3payload; do
+  baseline=tools/apidiff/${package##*/}.api
+  if [[ ! -e $baseline && ${1:-} == record ]]; then
+    apidiff -w "$baseline" "./$package"
+  elif [[ ! -e $baseline ]]; then
+    printf '%s has no baseline; to promise it for good, run "%s record"\n' "$package" "$0" >&2
+    status=1
+    continue
+  fi
   broken=$(apidiff -incompatible "$baseline" "./$package")
   changes=$(apidiff "$baseline" "./$package")
   if [[ -n $broken ]]; then
