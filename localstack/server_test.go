@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -55,10 +56,17 @@ func deploy(t *testing.T, function string) *deployment {
 	t.Cleanup(server.Close)
 	d.env = sandbox.Env(server.URL)
 
+	var lines strings.Builder
+	t.Cleanup(func() { // after the stack has closed
+		if t.Failed() {
+			t.Log("the run:\n" + lines.String())
+		}
+	})
+
 	var err error
 	d.Stack, err = local.Start(t.Context(), local.Config{
 		Template: "../template.yaml", Function: function, Env: d.env, Endpoints: endpoints,
-		Speedup: local.DefaultSpeedup, Intercept: d.calls.intercept,
+		Speedup: local.DefaultSpeedup, Intercept: d.calls.intercept, OnEvent: local.Printer(&lines),
 	})
 	d.ok(err)
 	t.Cleanup(func() { d.ok(d.Close()) })
