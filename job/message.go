@@ -1,9 +1,11 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"reflect"
 	"strconv"
@@ -67,7 +69,8 @@ func (k Kind[T]) newSending(ctx context.Context, c *Client, options []Option) (s
 		s.start = option.start(time.Now())
 	}
 	if c.Attributes != nil {
-		s.attributes = c.Attributes(ctx)
+		s.attributes = maps.Clone(c.Attributes(ctx))
+		maps.DeleteFunc(s.attributes, func(_, value string) bool { return value == "" }) // SQS refuses those
 	}
 	if !s.start.IsZero() {
 		s.delay = time.Until(s.start)
@@ -86,18 +89,31 @@ func (k Kind[T]) newSending(ctx context.Context, c *Client, options []Option) (s
 // lambdaTraceKey is where aws-lambda-go keeps an invocation's X-Ray header.
 const lambdaTraceKey = "x-amzn-trace-id"
 
-// message encodes one job. Its error is permanent, unless it is from Client.Payloads.
+// message encodes one job. Its error is permanent, unless it is from
+// Client.Payloads. Even then the message has its group, which must be held back.
 func (k Kind[T]) message(ctx context.Context, s sending, index int, payload T) (message, error) {
-	body, err := encode(payload)
-	if err != nil {
-		return message{}, retry.Mark(retry.Permanent, err)
+	m := message{index: index, entry: types.SendMessageBatchRequestEntry{Id: new(strconv.Itoa(index)), MessageAttributes: map[string]types.MessageAttributeValue{}}}
+	if v := reflect.ValueOf(payload); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
+		return m, retry.Mark(retry.Permanent, errors.New("its payload is nil"))
 	}
-	key := k.Key(payload)
-	if key == "" {
-		return message{}, retry.Mark(retry.Permanent, errors.New("its key is empty"))
+	key, group := k.Key(payload), ""
+	if k.Group != nil {
+		group = k.Group(payload)
+	}
+	if s.fifo {
+		group = cmp.Or(group, key)
+	}
+	if group != "" {
+		m.entry.MessageGroupId = new(groupID(group))
+	}
+	body, err := encode(payload)
+	if err == nil && key == "" {
+		err = errors.New("its key is empty")
+	}
+	if err != nil {
+		return m, retry.Mark(retry.Permanent, err)
 	}
 
-	m := message{index: index, entry: types.SendMessageBatchRequestEntry{Id: new(strconv.Itoa(index)), MessageAttributes: map[string]types.MessageAttributeValue{}}}
 	for name, value := range s.attributes {
 		m.set(name, "String", value)
 	}
@@ -111,21 +127,12 @@ func (k Kind[T]) message(ctx context.Context, s sending, index int, payload T) (
 	if s.trace != "" {
 		m.entry.MessageSystemAttributes = map[string]types.MessageSystemAttributeValue{"AWSTraceHeader": {DataType: new("String"), StringValue: &s.trace}}
 	}
-	var group string
-	if k.Group != nil {
-		group = k.Group(payload)
-	}
 	if s.fifo {
 		// With the body in it, another payload under one key is a conflict and is not dropped.
 		m.entry.MessageDeduplicationId = new(record.Digest([]byte(k.Name + "#" + record.Digest([]byte(key)) + body)))
-		if group == "" {
-			group = key
-		}
 	}
-	if group != "" {
-		m.entry.MessageGroupId = new(groupID(group))
-	}
-	return m, m.setBody(ctx, s, body)
+	err = m.setBody(ctx, s, body)
+	return m, err
 }
 
 func (m *message) setBody(ctx context.Context, s sending, body string) error {

@@ -93,20 +93,20 @@ var errOrder = errors.New("it was held back, since an earlier job of its FIFO gr
 
 // send makes one call, and notes each job that SQS did not confirm.
 func (s sending) send(ctx context.Context, batch []message, failures *failures) {
-	in := &sqs.SendMessageBatchInput{QueueUrl: &s.client.QueueURL}
+	var entries []types.SendMessageBatchRequestEntry
 	batch = slices.DeleteFunc(batch, func(m message) bool {
 		held := s.fifo && failures.inGroup(m)
 		if held {
 			failures.add(m, errOrder)
 		} else {
-			in.Entries = append(in.Entries, m.entry)
+			entries = append(entries, m.entry)
 		}
 		return held
 	})
 	if len(batch) == 0 {
 		return
 	}
-	out, err := s.client.SQS.SendMessageBatch(ctx, in)
+	out, err := s.client.SQS.SendMessageBatch(ctx, &sqs.SendMessageBatchInput{QueueUrl: &s.client.QueueURL, Entries: entries})
 	for _, m := range batch {
 		switch {
 		case err != nil:

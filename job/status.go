@@ -97,7 +97,9 @@ func (k Kind[T]) Cancel(ctx context.Context, c *Client, key string) error {
 	for err == nil && entry.Value.State != record.Cancelled {
 		r, now := entry.Value.Clone(), time.Now()
 		r.Handler, r.Kind, r.Key = c.handler(), k.Name, record.ShortKey(key)
-		if err = r.Cancel(now); err != nil {
+		if err = r.Cancel(now); errors.Is(err, ErrRunning) && r.Cancelling {
+			return nil // what runs is the compensation of an earlier cancel
+		} else if err != nil {
 			break
 		}
 		if expiry := rules.Expiry(r, record.DefaultRetention, now); r.Parked == nil && entry.Value.Parked != nil || expiry.After(r.ExpiresAt) {
