@@ -20,7 +20,7 @@ import (
 // Observer returns a [handler.Observer] that makes a span for each attempt,
 // and under it one for each step and compensation. An attempt's span links to
 // the producer's trace, from the message's AWSTraceHeader or its traceparent
-// attribute.
+// attribute. A wait, a skip and a cancel are not errors.
 //
 // Lambda freezes the process between invocations, so give the provider a
 // processor that exports at once, such as the SDK's WithSyncer.
@@ -28,18 +28,29 @@ func Observer(provider trace.TracerProvider) handler.Observer {
 	tracer := provider.Tracer("github.com/sqskit/sqskit/handlerotel")
 	return func(ctx context.Context, job handler.Job) (context.Context, func(handler.Result)) {
 		name, opts := describe(job)
+		if job.Kind != "" {
+			opts = append(opts, trace.WithAttributes(attribute.String("sqskit.kind", job.Kind)))
+		}
 		ctx, span := tracer.Start(ctx, name, opts...)
 		return ctx, func(r handler.Result) {
 			if r.Outcome != "" {
 				span.SetAttributes(attribute.String("sqskit.outcome", r.Outcome))
 			}
-			if r.Class != "" && r.Class != retry.Skip {
+			if r.Class != "" && r.Class != retry.Skip && r.Outcome != handler.OutcomeCancelled {
 				span.SetAttributes(attribute.String("error.type", string(r.Class)))
 				span.SetStatus(codes.Error, r.Error)
 			}
 			span.End()
 		}
 	}
+}
+
+// Attributes returns the W3C trace context of the span in ctx. Set it as a
+// job.Client's Attributes, and each job's spans link to the one that sent it.
+func Attributes(ctx context.Context) map[string]string {
+	carrier := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, carrier)
+	return carrier
 }
 
 func describe(job handler.Job) (name string, opts []trace.SpanStartOption) {
@@ -54,7 +65,9 @@ func describe(job handler.Job) (name string, opts []trace.SpanStartOption) {
 		trace.WithSpanKind(trace.SpanKindConsumer),
 		trace.WithLinks(producers(job.Message)...),
 		trace.WithAttributes(
-			attribute.String("messaging.system", "aws_sqs"),
+			attribute.String("messaging.system.name", "aws.sqs"),
+			attribute.String("messaging.system", "aws_sqs"), // the same, before version 1.45 of the conventions
+			attribute.String("messaging.operation.name", "process"),
 			attribute.String("messaging.operation.type", "process"),
 			attribute.String("messaging.destination.name", queue),
 			attribute.String("messaging.message.id", job.Message.MessageId),
