@@ -128,7 +128,7 @@ func (d *delivery) bind() {
 	}
 	if b := d.task.Route.Breaker; b != nil {
 		d.task.Gate = *b
-		d.task.Gate.ID = record.ID(d.handler, record.KindBreaker, "")
+		d.task.Gate.ID = record.ID(d.handler, record.KindBreaker, d.task.Scope)
 	}
 	d.facts.task = d.task
 	d.in.meet(d.task.Gate)
