@@ -119,7 +119,7 @@ func (t routeTable) choose(e codec.Envelope, unusable error) (binding, error) {
 		unusable = catch(func() { kind = t.kindOf(envelopeOf(e)) })
 	}
 	switch b := cmp.Or(t.byKind[kind], t.fallback); {
-	case b != nil && (unusable == nil || kind != ""):
+	case b != nil && (unusable == nil || kind != "" || t.kindOf == nil): // its kind is not in doubt
 		return b, unusable
 	case unusable != nil:
 		return t.unknown, unusable
