@@ -26,9 +26,9 @@ func (d *delivery) advance() rules.Verdict {
 			return plan.Verdict
 		case plan.Action == rules.Reject:
 			return d.rejectAs(plan.Verdict)
-		case plan.Record.State != record.Dead && rules.HookDue(before, d.facts.now()): // a new run would wipe the debt
-			if w := d.callDeadHook(); w.Why != "" || rules.HookDue(d.entry.Value, d.facts.now()) {
-				return rules.Defer(cmp.Or(w, d.facts.now().OpenEnded(record.WhyHook)))
+		case plan.Record.State != record.Dead && rules.HookDue(before, d.facts.known()): // a new run would wipe the debt
+			if w := d.callDeadHook(); w.Why != "" || rules.HookDue(d.entry.Value, d.facts.known()) {
+				return rules.Defer(cmp.Or(w, d.facts.known().OpenEnded(record.WhyHook)))
 			}
 			continue
 		case plan.Action == rules.Claim && !turn.take(d.in.time.work, before.Crashed(time.Now())):
@@ -59,7 +59,7 @@ func (d *delivery) advance() rules.Verdict {
 		if v.Way != rules.Continue {
 			return v
 		}
-		d.tell(v)
+		d.logAndRunHooks(v)
 		d.late = true
 	}
 }

@@ -130,7 +130,7 @@ func (in *invocation) deliverGroup(messages []queue.Message, group []int, late b
 		if publish(i, v); held.IsZero() && v.HoldsGroup() {
 			held = cmp.Or(v.Wait.Until, time.Now())
 		}
-		d.tell(v)
+		d.logAndRunHooks(v)
 	}
 }
 

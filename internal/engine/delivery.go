@@ -66,7 +66,7 @@ func (d *delivery) process() rules.Verdict {
 	}
 
 	// On its last receive a message goes on, to leave a reason in the table.
-	f := d.facts.now()
+	f := d.facts.known()
 	if w := rules.Obstacle(d.arrival(), f); w.Why != "" && (d.task.Unusable != nil || !f.OnLastReceive(record.Record{})) {
 		return rules.Defer(w)
 	}
@@ -143,7 +143,7 @@ func (d *delivery) unready() rules.Wait {
 		return rules.Wait{}
 	}
 	d.facts.readSettings()
-	return rules.Unready(why, d.facts.now())
+	return rules.Unready(why, d.facts.known())
 }
 
 // unusable returns why the message cannot become a job, or the zero Cause.
@@ -216,11 +216,11 @@ func (d *delivery) withExpiry(r record.Record) record.Record {
 
 func (d *delivery) deferForToolkit(doing string, err error) rules.Verdict {
 	d.in.report.Problem(doing, err)
-	return rules.Defer(d.facts.now().OpenEnded(record.WhyToolkit))
+	return rules.Defer(d.facts.known().OpenEnded(record.WhyToolkit))
 }
 
-// tell logs a verdict, and calls the hooks that were waiting for it to be safe.
-func (d *delivery) tell(v rules.Verdict) {
+// logAndRunHooks logs a verdict, and calls the hooks that were waiting for it to be safe.
+func (d *delivery) logAndRunHooks(v rules.Verdict) {
 	line, logger := d.line, d.in.engine.config.Logger
 	if line.Verdict = v; d.task.Route != nil {
 		logger = d.task.Route.Logger

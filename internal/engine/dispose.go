@@ -34,13 +34,13 @@ func (d *delivery) dispose(v rules.Verdict) rules.Verdict {
 		job.Key = d.line.Key
 	}
 	d.facts.readSettings()
-	plan := rules.Dispose(job, v, d.task.Route.RepairQueue != "", d.facts.now())
+	plan := rules.Dispose(job, v, d.task.Route.RepairQueue != "", d.facts.known())
 	switch {
 	case plan.Action == rules.Reject:
 		d.reject(plan.Verdict.Cause)
 		d.callDeadHook() // this is its last receive
 	case plan.Verdict.Way == rules.Repair && !d.sendToRepair(job):
-		plan = rules.Dispose(job, v, false, d.facts.now())
+		plan = rules.Dispose(job, v, false, d.facts.known())
 	}
 	return plan.Verdict
 }
@@ -55,19 +55,20 @@ func (d *delivery) stopGroup() error {
 }
 
 // reject records the message under its own id, because it has no job or must
-// leave its job's record alone. So every dead letter has a reason.
+// leave its job's record alone. So every dead letter has a reason. From then on
+// that is the delivery's record.
 func (d *delivery) reject(cause record.Cause) rules.Verdict {
 	d.open(record.ID(d.handler, record.KindMessage, d.message.Raw.MessageId))
-	for err := d.loadIfSeen(); ; {
-		plan := rules.Rejected(d.entry.Value, d.handler, cause, d.facts.now())
-		if errors.Is(err, ledger.ErrOvertaken) {
-			err = nil
+	if err := d.loadIfSeen(); err != nil {
+		return d.deferForToolkit("read the record", err)
+	}
+	for {
+		plan := rules.Rejected(d.entry.Value, d.handler, cause, d.facts.known())
+		if plan.Action == rules.Answer {
+			return plan.Verdict
 		}
-		if err == nil && plan.Action == rules.Write {
-			plan.Record.Kind = d.task.Kind
-			err = d.save(plan.Record)
-		}
-		switch {
+		plan.Record.Kind = d.task.Kind
+		switch err := d.save(plan.Record); {
 		case err == nil:
 			return plan.Verdict
 		case !errors.Is(err, ledger.ErrOvertaken):

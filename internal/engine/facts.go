@@ -41,20 +41,20 @@ func (f *facts) woken() bool { return f.wake.Record != "" }
 // fresh reports whether the job has not had to wait for this delivery.
 func (f *facts) fresh() bool { return f.message.Receives == 1 && !f.woken() }
 
-// now returns the facts as far as they are known without a call. They say that
+// known returns the facts as far as they are known without a call. They say that
 // the message cannot be parked.
-func (f *facts) now() rules.Facts {
+func (f *facts) known() rules.Facts {
 	m, settings := f.message, f.message.Queue.Settings()
-	known := rules.Facts{
+	all := rules.Facts{
 		Now: time.Now(), Random: f.random, Speedup: f.in.engine.config.Speedup,
 		Message: rules.Message{ID: m.Raw.MessageId, Receives: m.Receives, Sent: m.Sent, Wake: f.wake},
 		Queue:   rules.Queue{MaxReceives: settings.MaxReceives, Retention: settings.Retention},
 		Policy:  f.task.Policy, Gated: f.task.Gate.ID != "", DeadHook: f.task.OnDead != nil,
 	}
 	if f.task.Route != nil {
-		known.MaxWait = f.task.Route.MaxWait
+		all.MaxWait = f.task.Route.MaxWait
 	}
-	return known
+	return all
 }
 
 // forJob returns the facts that the running function may ask about.
@@ -62,28 +62,31 @@ func (f *facts) forJob(r record.Record) rules.Facts {
 	if !f.message.Queue.Asked() {
 		f.readSettings()
 	}
-	known := f.now()
-	if known.OnLastReceive(r) {
-		known.Parkable = f.parkable()
+	all := f.known()
+	if all.OnLastReceive(r) {
+		all.Parkable = f.parkable()
 	}
-	return known
+	return all
 }
 
-// decide asks a rule, and asks again with each fact that turns out to matter.
+// decide asks a rule up to three times. First with what is known, which settles
+// a healthy message. Then with the queue's settings, supposing that the message
+// can be parked. And if the answer rests on that but the clock is not running,
+// once more without.
 func (f *facts) decide(rule func(rules.Facts) rules.Plan) rules.Plan {
-	plan := rule(f.now())
-	if plan.Verdict.Way == rules.Acknowledge || plan.Action == rules.Claim && !f.now().OnLastReceive(plan.Record) {
+	plan := rule(f.known())
+	if plan.Verdict.Way == rules.Acknowledge || plan.Action == rules.Claim && !f.known().OnLastReceive(plan.Record) {
 		return plan
 	}
 	f.readSettings()
-	known := f.now()
+	all := f.known()
 	if f.in.engine.clock != nil {
-		known.Parkable, known.Secret = f.message.Parkable(), rand.Text()
+		all.Parkable, all.Secret = f.message.Parkable(), rand.Text()
 	}
-	if plan = rule(known); plan.NeedsClock() && f.parkable() == nil {
-		plan = rule(f.now())
+	if plan = rule(all); plan.NeedsClock() && f.parkable() == nil {
+		plan = rule(f.known())
 	}
-	return rules.OweHook(plan, known)
+	return rules.OweHook(plan, all)
 }
 
 // readSettings makes sure that the queue's settings have been asked for.

@@ -26,12 +26,12 @@ type Death struct {
 //
 // A try is counted before it is made, so a hook that kills the process also gives up.
 func (d *delivery) callDeadHook() rules.Wait {
-	if d.entry == nil || !rules.HookDue(d.entry.Value, d.facts.now()) {
+	if d.entry == nil || !rules.HookDue(d.entry.Value, d.facts.known()) {
 		return rules.Wait{}
 	}
 	d.facts.readSettings()
 	if d.in.time.left() <= 0 {
-		return rules.AfterHook(d.entry.Value, d.facts.now())
+		return rules.AfterHook(d.entry.Value, d.facts.known())
 	}
 	r := d.entry.Value.Clone()
 	r.Hook.Tries++
@@ -39,7 +39,7 @@ func (d *delivery) callDeadHook() rules.Wait {
 		if !errors.Is(err, ledger.ErrOvertaken) {
 			d.in.report.Problem("write the record", err)
 		}
-		return rules.AfterHook(d.entry.Value, d.facts.now())
+		return rules.AfterHook(d.entry.Value, d.facts.known())
 	}
 
 	if err := d.runDeadHook(r); err == nil {
@@ -54,7 +54,7 @@ func (d *delivery) callDeadHook() rules.Wait {
 	if err := d.entry.Persist(d.in.time.table, r); err != nil && !ledger.Refused(err) {
 		d.in.report.Problem("record the dead hook", err)
 	}
-	return rules.AfterHook(d.entry.Value, d.facts.now())
+	return rules.AfterHook(d.entry.Value, d.facts.known())
 }
 
 func (d *delivery) runDeadHook(r record.Record) error {

@@ -73,7 +73,7 @@ func (p *passes) enter(ctx context.Context, r record.Record, step attempt.Step) 
 	p.in.meet(step.Gate)
 	return p.in.engine.gates.Enter(ctx, gate.Call{
 		Gate: step.Gate, Health: step.Health, Job: p.id, Token: rand.Text()[:10],
-		Fresh: p.facts.fresh(), Failed: r.HasFailed(), LastAttempt: p.facts.now().LastAttempt(r, step.Name, step.Policy),
+		Fresh: p.facts.fresh(), Failed: r.HasFailed(), LastAttempt: p.facts.known().LastAttempt(r, step.Name, step.Policy),
 		Lease: p.in.time.deadline.Add(record.LeaseMargin), Random: p.facts.random,
 		CanPark: func() bool { return rules.Facts{Parkable: p.facts.parkable()}.CanPark(r) },
 		Problem: func(err error) { p.in.report.Problem("share the gate's state", err) },
@@ -97,7 +97,7 @@ func (p *passes) enterStep(ctx context.Context, r record.Record, step attempt.St
 	if early.Allows(step.Gate) {
 		return early, record.Refusal{}
 	}
-	p.judge(early, noVerdict)
+	p.report(early, noVerdict)
 
 	pass, refusal := p.enter(ctx, r, step)
 	if refusal.Why != "" {
@@ -112,7 +112,7 @@ func (p *passes) enterStep(ctx context.Context, r record.Record, step attempt.St
 // noVerdict is a result that says nothing about the dependency.
 var noVerdict = retry.Failure{Class: retry.Skip}
 
-func (p *passes) judge(pass *gate.Pass, f retry.Failure) gate.Judgment {
+func (p *passes) report(pass *gate.Pass, f retry.Failure) gate.Judgment {
 	if pass == nil {
 		return gate.Judgment{}
 	}
@@ -121,18 +121,18 @@ func (p *passes) judge(pass *gate.Pass, f retry.Failure) gate.Judgment {
 	return pass.Report(ctx, f)
 }
 
-// judgeJob tells the job's gate how the attempt ended, and adds its answer to
+// reportJob tells the job's gate how the attempt ended, and adds its answer to
 // the ending. A failure behind a step's own gate is that gate's business.
-func (p *passes) judgeJob(end *rules.Ending) {
+func (p *passes) reportJob(end *rules.Ending) {
 	pass := p.job
 	if p.job = nil; end.Abandoned {
 		pass.KeepSlots()
 	}
 	if end.OutOfTime() || end.Gate.ID != "" && !end.Gate.Same(pass.Gate()) || pass == nil {
-		p.judge(pass, noVerdict)
+		p.report(pass, noVerdict)
 		return
 	}
-	j := p.judge(pass, end.Failure)
+	j := p.report(pass, end.Failure)
 	end.Gate, end.Refusal, end.Excused = j.Refusal.Gate, j.Refusal, j.Excused
 }
 

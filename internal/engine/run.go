@@ -25,7 +25,7 @@ func (d *delivery) attempt(gates *passes) rules.Verdict {
 	end := out.Ending
 	end.Late = d.late
 	if end.Failure.Class != "" {
-		gates.judgeJob(&end)
+		gates.reportJob(&end)
 	}
 	plan := d.facts.decide(func(f rules.Facts) rules.Plan {
 		f.Gated = f.Gated || end.Gate.ID != ""
@@ -33,12 +33,12 @@ func (d *delivery) attempt(gates *passes) rules.Verdict {
 	})
 	v := d.commit(plan, out)
 	if end.Failure.Class == "" {
-		gates.judgeJob(&end)
+		gates.reportJob(&end)
 	}
 	gates.cancel()
 
 	d.line.Gate = end.Refusal.Gate
-	if plan.Counted {
+	if plan.CountInMetrics {
 		d.countFailure(claimed, end.Cause)
 	}
 	result := attempt.Result{Outcome: string(v.Outcome), Class: v.Cause.Class, Error: v.Cause.Error}
@@ -58,7 +58,7 @@ func (d *delivery) workOn(gates *passes) *attempt.Work {
 			ID: d.id, Job: attempt.Job{Handler: d.handler, Kind: d.task.Kind, Key: d.task.Key, Message: d.message.Raw}, Entry: d.entry,
 			Call: d.task.Call, Keyed: route.Keyed, Timeout: route.Timeout, Speedup: d.in.engine.config.Speedup,
 			Classify: route.Classify, Redact: route.Redact, Observer: route.Observer,
-			Facts: d.facts.forJob, Enter: gates.enterStep, Judge: gates.judge,
+			Facts: d.facts.forJob, Enter: gates.enterStep, Report: gates.report,
 			Problem: d.in.report.Problem, Reach: d.in.engine.reach,
 		}
 	}
@@ -71,7 +71,7 @@ func (d *delivery) commit(plan rules.Plan, out attempt.Outcome) rules.Verdict {
 	if !out.Overtaken {
 		err = d.entry.Persist(d.in.time.table, d.withExpiry(plan.Record))
 	}
-	switch f := d.facts.now(); {
+	switch f := d.facts.known(); {
 	case ledger.Refused(err) && d.entry.Value.Done():
 		return rules.Verdict{Outcome: rules.Duplicate, Way: rules.Acknowledge}
 	case ledger.Refused(err):

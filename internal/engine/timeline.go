@@ -13,8 +13,10 @@ var errInvocationEnding = errors.New("the invocation is about to end")
 // A timeline shares out the last moments of an invocation, its reserve, so that
 // nothing can keep it from answering:
 //
-//	work ends   functions abandoned   table calls end   SQS calls end   deadline
-//	    |--------- 25% ---------|------ 35% ------|------ 30% -----|- 10% -|
+//	0%      25%          60%      65%       90%      100% of the reserve
+//	work    functions    table    verdicts  SQS      the deadline
+//	ends    abandoned    calls    collected calls
+//	                     end                end
 //
 // If the caller cancels the invocation, work ends at once and the reserve starts
 // then. So what has been done is still recorded.

@@ -45,8 +45,8 @@ type Work struct {
 	// Enter asks a step's gate. It returns neither a pass nor a refusal if the
 	// call may go on without one.
 	Enter func(context.Context, record.Record, Step) (*gate.Pass, record.Refusal)
-	// Judge tells a gate how a call ended.
-	Judge func(*gate.Pass, retry.Failure) gate.Judgment
+	// Report tells a gate how a call ended.
+	Report func(*gate.Pass, retry.Failure) gate.Judgment
 	// Problem is told of a failure that is not the job's.
 	Problem func(doing string, err error)
 	// Reach is told of each point where the test kit may crash the process.

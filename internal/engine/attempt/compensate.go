@@ -94,11 +94,11 @@ func (r *run) undo(ctx context.Context, c compensation, generation int, last boo
 	defer observed(r.result(f, err))
 	if err != nil && f.Class != retry.Skip {
 		failure := c.step.fail(err)
-		failure.judgment = r.judge(ctx, pass, f, ran)
+		failure.judgment = r.reportFailure(ctx, pass, f, ran)
 		return failure
 	}
 
-	defer r.work.Judge(pass, retry.Failure{})
+	defer r.work.Report(pass, retry.Failure{})
 	if err := r.change(func(rec *record.Record) { rec.UndoStep(name) }); err != nil {
 		return err
 	}

@@ -161,7 +161,7 @@ func (r *run) runStep(ctx context.Context, step Step, before record.Step) (saved
 	}
 
 	saved, err = r.finish(step, result, lost)
-	r.work.Judge(pass, retry.Failure{})
+	r.work.Report(pass, retry.Failure{})
 	observed(Result{})
 	return saved, err
 }
@@ -223,17 +223,17 @@ func (r *run) call(ctx context.Context, name string, fn func(context.Context) er
 	return true, Catch(func() error { return fn(ctx) })
 }
 
-// judge tells a gate of a failure, unless that says nothing about the dependency.
-func (r *run) judge(ctx context.Context, pass *gate.Pass, f retry.Failure, ran bool) gate.Judgment {
+// reportFailure tells a gate of a failure, unless that says nothing about the dependency.
+func (r *run) reportFailure(ctx context.Context, pass *gate.Pass, f retry.Failure, ran bool) gate.Judgment {
 	if !ran || errors.Is(ctx.Err(), context.Canceled) {
 		f = retry.Failure{Class: retry.Skip}
 	}
-	return r.work.Judge(pass, f)
+	return r.work.Report(pass, f)
 }
 
 func (r *run) stepFailed(ctx context.Context, step Step, before record.Step, pass *gate.Pass, f retry.Failure, err error, ran bool) error {
 	failure := step.fail(err)
-	failure.judgment = r.judge(ctx, pass, f, ran)
+	failure.judgment = r.reportFailure(ctx, pass, f, ran)
 	_ = r.change(func(rec *record.Record) { // if the attempt is over, the step's outcome stays unknown
 		r.current, r.failed = "", append(r.failed, failure)
 		switch {

@@ -202,10 +202,16 @@ func (r Record) format() int {
 	switch {
 	case !slices.Contains([]State{None, Running, Retrying, Compensating, Succeeded, Skipped, Dead, Cancelled}, r.State), slices.ContainsFunc(r.Steps, unknownStep):
 		return ledger.Format + 1
-	case r.Parked != nil || r.Generation > 0 || r.State == Cancelled || r.Cancelling || r.Hook.Owed || r.Slept > 0:
+	case r.Parked != nil || r.needsGeneration() || r.State == Cancelled || r.Cancelling || r.Hook.Owed || r.Slept > 0:
 		return 2
 	}
 	return 1
+}
+
+// needsGeneration reports whether a call under a changed downstream key may
+// have taken effect, or may be about to. Going back to the old key could then repeat it.
+func (r Record) needsGeneration() bool {
+	return r.Generation > 0 && !r.Done() && (r.State != Dead || !r.HadNoEffect())
 }
 
 // inTrouble reports whether the job has failed and is not done. Waiting is no failure.

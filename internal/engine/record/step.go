@@ -26,6 +26,15 @@ const (
 	StepCompensated StepStatus = "compensated"
 )
 
+// What may be unknown about a job's effects, and what follows:
+//
+//	Step.Doubt is DoubtFailed    its call failed unclearly   its key stays
+//	Step.Doubt is DoubtUnknown   nobody saw its answer       and nothing is undone
+//	Step.Status is StepStarted   the same, at most once      and it waits to be settled
+//	Record.Interrupted           an attempt ended unseen     the next one finds which steps are in doubt
+//
+// [Step.Unknown] is the middle two, and [Record.Unsettled] the third.
+
 // A Doubt says whether an unfinished step may have taken effect under its
 // present downstream key. Either kind keeps that key from changing.
 type Doubt string

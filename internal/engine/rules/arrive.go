@@ -89,17 +89,17 @@ func begin(r *record.Record, me record.Message, a Arrival, f Facts) {
 // asks for a new run. AWS gives a redriven message a new id and time.
 // LocalStack keeps both, and gives it away by a count past the queue's maximum.
 func identify(r record.Record, f Facts) (me record.Message, redriven bool) {
-	me, known, returned := f.receivesIn(r)
+	me, known, pastMaximum := f.receivesIn(r)
 	// The clock can send a wake after its job died. Only one that was seen before has been redriven.
 	sameWake := func(m record.Message) bool { return m.Wake == me.Wake }
 	sentAnew := !known && (me.Wake == "" || sameWake(r.Message) || slices.ContainsFunc(r.DeadLetters, sameWake))
 	switch {
 	case r.State == record.Dead || r.State == record.Compensating && !r.Compensation.Rerun:
-		return me, returned || sentAnew && f.Message.Sent.After(lastHeardOf(r, me))
+		return me, pastMaximum || sentAnew && f.Message.Sent.After(lastHeardOf(r, me))
 	case r.Stalled(f.Now):
-		return me, returned || sentAnew && f.Message.Sent.After(r.Due())
+		return me, pastMaximum || sentAnew && f.Message.Sent.After(r.Due())
 	}
-	return me, returned && r.Message.ID == me.ID
+	return me, pastMaximum && r.Message.ID == me.ID
 }
 
 // lastHeardOf returns the time before which no redrive of a dead job can have

@@ -54,7 +54,7 @@ func repairable(r record.Record) bool {
 // stored under that id.
 func Rejected(r record.Record, handler string, cause record.Cause, f Facts) Plan {
 	switch {
-	case r.State != record.None && cause.Class == retry.Skip:
+	case r.State != record.None && cause.Class == retry.Skip, r.State == record.Skipped:
 		return answer(Verdict{Outcome: Skipped, Way: Acknowledge, Cause: cause})
 	case r.State != record.None:
 		return answer(Verdict{Outcome: DeadLetter, Way: Release, Cause: cause})

@@ -134,7 +134,7 @@ func failed(r record.Record, e Ending, f Facts) Plan {
 	}
 
 	plan := write(r)
-	plan.Counted = !e.Stopped && !e.Failure.Postponed && !e.OutOfTime() && reason != record.CancelledByUser
+	plan.CountInMetrics = !e.Stopped && !e.Failure.Postponed && !e.OutOfTime() && reason != record.CancelledByUser
 	if v := &plan.Verdict; reason == "" && way != Leave {
 		switch v.Way, v.Wait = way, w; {
 		case way == Park && w.Why != "":

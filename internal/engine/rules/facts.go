@@ -82,15 +82,16 @@ func (f Facts) expiredAt(r record.Record, t time.Time) bool {
 }
 
 // receivesIn returns the message with the count at which it last entered the
-// queue, whether r knew it, and whether it has since returned from the DLQ.
-func (f Facts) receivesIn(r record.Record) (me record.Message, known, returned bool) {
+// queue, whether r knew it, and whether its count is past the maximum,
+// which shows that it has returned from the DLQ.
+func (f Facts) receivesIn(r record.Record) (me record.Message, known, pastMaximum bool) {
 	if me, known = r.Knows(f.Message.ID); !known {
 		me = record.Message{ID: f.Message.ID, FirstReceive: 1, Wake: f.Message.Wake.Number()}
 	}
 	if most := f.Queue.MaxReceives; most > 0 && f.Message.Receives-me.FirstReceive >= most {
-		me.FirstReceive, returned = f.Message.Receives, true
+		me.FirstReceive, pastMaximum = f.Message.Receives, true
 	}
-	return me, known, returned
+	return me, known, pastMaximum
 }
 
 // canAfford reports whether the job can count on n more receives of this message.

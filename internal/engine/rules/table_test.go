@@ -82,7 +82,7 @@ func detailsOf(p Plan) map[string]string {
 	}
 	parked := cmp.Or(r.Parked, &record.Parked{})
 	return map[string]string{
-		"crashed": yes(p.Crashed), "counted": yes(p.Counted), "needsClock": yes(p.NeedsClock()), "holdsGroup": yes(v.HoldsGroup()),
+		"crashed": yes(p.Crashed), "counted": yes(p.CountInMetrics), "needsClock": yes(p.NeedsClock()), "holdsGroup": yes(v.HoldsGroup()),
 		"deleted": yes(v.Way.Deletes()), "length": short(v.Wait.Length),
 		"toldClass": string(v.Cause.Class), "toldStep": v.Cause.Step, "told": v.Cause.Error,
 

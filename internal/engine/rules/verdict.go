@@ -89,8 +89,8 @@ type Plan struct {
 	Verdict Verdict
 	// Crashed says that Record now tells of an attempt that ended unseen.
 	Crashed bool
-	// Counted says that the attempt's failure belongs in the metrics.
-	Counted bool
+	// CountInMetrics says that the attempt's failure belongs in the metrics.
+	CountInMetrics bool
 }
 
 // NeedsClock reports whether the plan holds only if the queue has a live clock.
