@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs pinned tools into .tools/, unless they are there already.
-# Usage: tools/install.sh (localstack | dynalite | sam | rie)...
+# Usage: tools/install.sh (localstack | dynalite | sam | rie | tofu)...
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
@@ -28,6 +28,7 @@ for name; do
     localstack | sam) pins=tools/$name/requirements.txt ;;
     dynalite) pins=tools/$name/package-lock.json ;;
     rie) pins=tools/$name/go.sum ;;
+    tofu) pins=tools/$name/packages.txt ;;
     *) fail "there is no tool named $name" ;;
   esac
   home=$tools/$name
@@ -46,6 +47,14 @@ for name; do
       (cd "$home" && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier)
       ;;
     rie) GOBIN=$home go -C tools/rie install tool ;;
+    tofu)
+      command -v micromamba >/dev/null || fail "it needs micromamba to fetch OpenTofu"
+      micromamba create --yes --quiet --prefix "$home/env" --override-channels --channel conda-forge --file "$pins"
+      # The provider comes in a folder named for Terraform's registry, and OpenTofu looks in one named for its own.
+      registry=$("$home/env/bin/tofu" -chdir=terraform providers | sed -n 's|.*provider\[\([^/]*\)/.*|\1|p')
+      mkdir "$home/plugins"
+      cp -Rl "$home"/env/plugins/* "$home/plugins/$registry"
+      ;;
   esac
   cp "$pins" "$home/installed"
 done
