@@ -24,6 +24,7 @@ import (
 //
 //go:embed go.mod go.sum retry/*.go idempotency/*.go idempotency/*/*.go handler*/*.go job/*.go s3payload/*.go
 //go:embed internal/engine internal/ledger internal/sim internal/queueinfo internal/text
+//go:embed terraform/*.tf
 var library embed.FS
 
 func init() { scaffold.Library = library }

@@ -12,12 +12,15 @@ import (
 )
 
 func initCommand() *cobra.Command {
-	return &cobra.Command{
+	var o scaffold.Options
+	cmd := &cobra.Command{
 		Use:   "init DIR",
-		Short: "Start a project with one function, its test and a template",
+		Short: "Start a project with one function, its test and its deployment",
 		Long: `Start a project in DIR: one function, its test, sample messages, a SAM template
-with its alarms, and a copy of the library to build with.
+or Terraform configuration with its alarms, and a copy of the library to build with.
 No file is overwritten.`,
+		Example: `  sqskit init shop
+  sqskit init shop --module example.com/team/shop --terraform`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 || args[0] == "" {
 				return errors.New("name one folder for the project, as in: sqskit init shop")
@@ -25,16 +28,18 @@ No file is overwritten.`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := scaffold.Write(args[0]); err != nil {
+			if err := scaffold.Write(args[0], o); err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), `Created a project in %s. In that folder, try:
-
-  go test ./...
-  sqskit run orders functions/orders/messages.jsonl
-  sqskit check
-`, text.Line(args[0]))
+			next := "  sqskit run orders functions/orders/messages.jsonl\n  sqskit check\n"
+			if o.Terraform {
+				next = "  sqskit run ./functions/orders functions/orders/messages.jsonl\n\nIts README.md says how to plan, check and deploy it.\n"
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "Created a project in %s. In that folder, try:\n\n  go test ./...\n%s", text.Line(args[0]), next)
 			return nil
 		},
 	}
+	cmd.Flags().StringVar(&o.Module, "module", scaffold.DefaultModule, "the Go module's `name`")
+	cmd.Flags().BoolVar(&o.Terraform, "terraform", false, "deploy with Terraform or OpenTofu, not SAM")
+	return cmd
 }

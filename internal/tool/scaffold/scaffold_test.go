@@ -4,6 +4,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -14,17 +16,17 @@ import (
 	"github.com/sqskit/sqskit/retry"
 )
 
-func newProject(t *testing.T) string {
+func newProject(t *testing.T, o scaffold.Options) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "new", "my shop")
-	if err := scaffold.Write(dir); err != nil {
+	if err := scaffold.Write(dir, o); err != nil {
 		t.Fatal(err)
 	}
 	return dir
 }
 
 func TestProjectBuildsOnItsOwn(t *testing.T) {
-	dir := newProject(t)
+	dir := newProject(t, scaffold.Options{Module: "example.org/team/shop/v2"})
 	goTool := func(args ...string) string {
 		cmd := exec.CommandContext(t.Context(), "go", args...)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off", "GOFLAGS=-mod=readonly -buildvcs=false")
@@ -36,8 +38,8 @@ func TestProjectBuildsOnItsOwn(t *testing.T) {
 	}
 	const module = "github.com/sqskit/sqskit/"
 	goTool("build", module+"...", module+"handler", module+"handlertest", module+"handlerotel", module+"idempotency", module+"retry")
-	if out := goTool("test", "./..."); !strings.Contains(out, "ok ") {
-		t.Errorf("no test ran:\n%s", out)
+	if out := goTool("test", "./..."); !strings.Contains(out, "ok  \texample.org/team/shop/v2/functions/orders") {
+		t.Errorf("no test ran in the named module:\n%s", out)
 	}
 	if out := goTool("list", "-f", "{{.Name}} {{.TestGoFiles}} {{.XTestGoFiles}}", module+"..."); strings.Contains(out, "_test.go") || strings.Contains(out, "cli ") {
 		t.Errorf("the copy holds more than the library:\n%s", out)
@@ -45,7 +47,7 @@ func TestProjectBuildsOnItsOwn(t *testing.T) {
 }
 
 func TestTemplatePassesCheck(t *testing.T) {
-	dir := newProject(t)
+	dir := newProject(t, scaffold.Options{})
 	tpl, err := sam.Load(filepath.Join(dir, "template.yaml"), sam.Options{})
 	if err != nil {
 		t.Fatal(err)
@@ -64,11 +66,61 @@ func TestWriteOverwritesNothing(t *testing.T) {
 	if err := os.WriteFile(mine, []byte("mine"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := scaffold.Write(dir); err == nil || !strings.Contains(err.Error(), "template.yaml already exists") {
+	if err := scaffold.Write(dir, scaffold.Options{}); err == nil || !strings.Contains(err.Error(), "template.yaml already exists") {
 		t.Errorf("got %v", err)
 	}
 	entries, _ := os.ReadDir(dir)
 	if data, _ := os.ReadFile(mine); string(data) != "mine" || len(entries) != 1 {
 		t.Errorf("the folder has %v, and the file %q", entries, data)
+	}
+}
+
+func TestBadModuleNameWritesNothing(t *testing.T) {
+	for _, name := range []string{
+		"my shop", "https://example.com/shop", "example.com/shop/", "/shop", "./shop", "example.com//shop", "shop.", "-shop",
+		"example.com/shop@v1", `example.com\shop`, "shop\nreplace a => b", "läden", "go", "github.com/sqskit/sqskit",
+	} {
+		dir := t.TempDir()
+		err := scaffold.Write(dir, scaffold.Options{Module: name})
+		if entries, _ := os.ReadDir(dir); err == nil || !strings.Contains(err.Error(), "name") || len(entries) > 0 {
+			t.Errorf("%q: got %v, and %d files", name, err, len(entries))
+		}
+	}
+}
+
+func TestProjectHasOneWayToDeploy(t *testing.T) {
+	withSAM, withTerraform := newProject(t, scaffold.Options{}), newProject(t, scaffold.Options{Terraform: true})
+	for name, want := range map[string]string{
+		"template.yaml":   withSAM,
+		"monitoring.yaml": withSAM,
+		"main.tf":         withTerraform,
+		"Makefile":        withTerraform,
+
+		"third_party/sqskit/terraform/main.tf": withTerraform,
+	} {
+		for _, dir := range []string{withSAM, withTerraform} {
+			if _, err := os.Stat(filepath.Join(dir, name)); (err == nil) != (dir == want) {
+				t.Errorf("with Terraform %t, %s: %v", dir == withTerraform, name, err)
+			}
+		}
+	}
+}
+
+// The runbook is keyed on these names. "make test-terraform" compares the alarms' settings too.
+func TestTerraformHasTheSameAlarms(t *testing.T) {
+	alarms := func(file string) []string {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var names []string
+		for _, match := range regexp.MustCompile(`(?m)^ +(\w+Alarm)(:| = \{)$`).FindAllSubmatch(data, -1) {
+			names = append(names, string(match[1]))
+		}
+		return slices.Sorted(slices.Values(names))
+	}
+	got, want := alarms("../../../terraform/alarms.tf"), alarms("project/monitoring.yaml")
+	if len(want) == 0 || !slices.Equal(got, want) {
+		t.Errorf("the Terraform module has %q, and monitoring.yaml %q", got, want)
 	}
 }
