@@ -77,6 +77,7 @@ func (a *fakeAWS) answer(r *http.Request) (int, string) {
 			return http.StatusBadRequest, `{"__type":"ConditionalCheckFailedException","Item":` + string(data) + `}`
 		}
 		a.items[id] = in.Item
+	case "GetItem": // only of a healthy gate, which has no item
 	case "UpdateItem":
 		a.bill.writeUnits += a.items[string(in.Key["id"]["S"])].units()
 	case "GetQueueAttributes":

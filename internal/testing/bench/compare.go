@@ -28,11 +28,13 @@ type contender struct {
 	warm, fifo, cold []time.Duration
 	cpu              time.Duration
 	peakMiB          float64
-	bill             bill
+	bill             bill // of the dearest warm batch
+	calls            int  // of all warm batches
 }
 
 // compare measures the contenders in turns, so that whatever else the machine
-// is doing falls on all alike. The first is sqskit and the second bare Go.
+// is doing falls on all alike. They are sqskit, bare Go, Powertools, and
+// sqskit with a gate.
 func compare(ctx context.Context, aws *fakeAWS, programs []local.Program) (err error) {
 	var all []*contender
 	for _, program := range programs {
@@ -60,6 +62,7 @@ func compare(ctx context.Context, aws *fakeAWS, programs []local.Program) (err e
 		aws.takeBill()
 		err := timed(standard, c.process, &c.warm)
 		b := aws.takeBill()
+		c.calls += b.calls
 		c.bill = bill{max(c.bill.calls, b.calls), max(c.bill.writeUnits, b.writeUnits)}
 		return err
 	})
@@ -78,14 +81,35 @@ func compare(ctx context.Context, aws *fakeAWS, programs []local.Program) (err e
 		return err
 	})
 	if err == nil {
-		printComparison(all)
+		printComparison(all[:3])
+		printGate(all[3], all[0])
 	}
 	return err
 }
 
 func printComparison(all []*contender) {
 	fmt.Println("| Figure | sqskit | Bare Go | Powertools TS | sqskit / bare Go | Target |\n|---|---|---|---|---|---|")
-	row := func(name, format string, target float64, figure func(*contender) float64) {
+	row := rowsOf(all)
+	row("Warm batch", "%.1f ms", 1.05, func(c *contender) float64 { return median(c.warm) })
+	row("FIFO batch, 5 groups", "%.1f ms", 1.05, func(c *contender) float64 { return median(c.fifo) })
+	row("Cold start and first batch", "%.1f ms", 1.15, func(c *contender) float64 { return median(c.cold) })
+	row("CPU per message", "%.2f ms", 1.25, func(c *contender) float64 { return milliseconds(c.cpu) / float64(warmRounds*standard.messages) })
+	row("Peak memory", "%.1f MiB", 1.3, func(c *contender) float64 { return c.peakMiB })
+	row("AWS calls per batch", "%.0f", 1, func(c *contender) float64 { return float64(c.bill.calls) })
+	row("Write units per batch", "%.0f", 1, func(c *contender) float64 { return float64(c.bill.writeUnits) })
+}
+
+func printGate(gated, plain *contender) {
+	fmt.Println("\n| Figure | With a gate | Without | Ratio | Target |\n|---|---|---|---|---|")
+	row := rowsOf([]*contender{gated, plain})
+	row("Warm batch", "%.1f ms", 1.05, func(c *contender) float64 { return median(c.warm) })
+	row("Mean AWS calls per batch", "%.2f", 1.05, func(c *contender) float64 { return float64(c.calls) / warmRounds })
+}
+
+// rowsOf returns a function that prints one figure of each contender, and the
+// ratio of the first to the second.
+func rowsOf(all []*contender) func(name, format string, target float64, figure func(*contender) float64) {
+	return func(name, format string, target float64, figure func(*contender) float64) {
 		fmt.Printf("| %s |", name)
 		for _, c := range all {
 			fmt.Printf(" "+format+" |", figure(c))
@@ -96,11 +120,4 @@ func printComparison(all []*contender) {
 		}
 		fmt.Printf(" %.2f | %.2f%s |\n", ratio, target, verdict)
 	}
-	row("Warm batch", "%.1f ms", 1.05, func(c *contender) float64 { return median(c.warm) })
-	row("FIFO batch, 5 groups", "%.1f ms", 1.05, func(c *contender) float64 { return median(c.fifo) })
-	row("Cold start and first batch", "%.1f ms", 1.15, func(c *contender) float64 { return median(c.cold) })
-	row("CPU per message", "%.2f ms", 1.25, func(c *contender) float64 { return milliseconds(c.cpu) / float64(warmRounds*standard.messages) })
-	row("Peak memory", "%.1f MiB", 1.3, func(c *contender) float64 { return c.peakMiB })
-	row("AWS calls per batch", "%.0f", 1, func(c *contender) float64 { return float64(c.bill.calls) })
-	row("Write units per batch", "%.0f", 1, func(c *contender) float64 { return float64(c.bill.writeUnits) })
 }

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/sqskit/sqskit/internal/tool/local"
@@ -41,8 +42,10 @@ func bench(ctx context.Context, built string) error {
 		return local.Program{Command: command, Env: env, Timeout: time.Minute}
 	}
 	sqskit := program(filepath.Join(built, "sqskit"))
+	gated := sqskit
+	gated.Env = append(slices.Clone(env), "GATE=true")
 	if err := compare(ctx, aws, []local.Program{
-		sqskit, program(filepath.Join(built, "bare")), program(node, filepath.Join(built, "powertools.cjs")),
+		sqskit, program(filepath.Join(built, "bare")), program(node, filepath.Join(built, "powertools.cjs")), gated,
 	}); err != nil {
 		return err
 	}

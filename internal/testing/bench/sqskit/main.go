@@ -1,9 +1,11 @@
-// Sqskit is the benchmark's contender with sqskit's defaults.
+// Sqskit is the benchmark's contender with sqskit's defaults. With
+// GATE=true, its jobs go through a gate, with one of 32 keys.
 package main
 
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	"github.com/sqskit/sqskit/handler"
@@ -23,5 +25,9 @@ func work(_ context.Context, o order) error {
 }
 
 func main() {
-	handler.Start(work, handler.Config[order]{Key: func(o order) string { return o.ID }})
+	config := handler.Config[order]{Key: func(o order) string { return o.ID }}
+	if os.Getenv("GATE") == "true" {
+		config.Gate = func(o order) handler.Gate { return handler.Gate{Name: "carrier"}.For(o.ID[:1]) }
+	}
+	handler.Start(work, config)
 }
