@@ -30,14 +30,19 @@ const (
 	timeout     = 5 * time.Second
 	lease       = timeout + record.LeaseMargin
 	strikeEvery = 100 // calls to the dependency
+	// speedup makes the longest deferral last 9 s, and the clock tick every second.
+	// Leases and timeouts keep their length.
+	speedup = 100
 )
 
 // A round is one queue's share of the run.
 type round struct {
-	name         string
-	messages     int
-	fifo         bool
-	noOwnerCheck bool
+	name     string
+	messages int
+	fifo     bool
+	// gates adds gates, the [weather] that shuts them, and a clock that gets killed.
+	gates    bool
+	sabotage sabotage
 }
 
 // chaos is a round under way.
@@ -50,6 +55,8 @@ type chaos struct {
 	faults  map[string]int
 	struck  map[int]string // by process: killed or frozen
 	calls   int
+	wakes   int
+	weather weather
 
 	delayed atomic.Int64 // late calls and frozen processes
 }
@@ -63,8 +70,9 @@ func (r round) play(ctx context.Context) (result, error) {
 	c.stack, err = local.Start(ctx, local.Config{
 		Template: "internal/testing/chaos/template.yaml", Function: "chaos",
 		Parameters: map[string]string{"Fifo": strconv.FormatBool(r.fifo)},
-		Env:        map[string]string{"DEPENDENCY_URL": dependency.URL},
+		Env:        map[string]string{"DEPENDENCY_URL": dependency.URL, "GATES": strconv.FormatBool(r.gates)},
 		Processes:  processes, Timeout: timeout, OutliveTimeout: true, Intercept: c.intercept,
+		Speedup: speedup, ManualClock: !r.gates, // with no tick, nothing is parked
 	})
 	if err != nil {
 		return result{}, err
@@ -106,7 +114,11 @@ func (c *chaos) serveDependency(w http.ResponseWriter, r *http.Request) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	w.WriteHeader(c.history.called(job, attempt, pid, call{operation: r.FormValue("operation"), key: r.FormValue("key"), position: position}))
+	made := call{operation: r.FormValue("operation"), key: r.FormValue("key"), position: position}
+	if c.round.gates {
+		made.status = c.weather.turnAway(job, made.operation, c.calls >= c.round.messages/2, time.Now())
+	}
+	w.WriteHeader(c.history.called(job, attempt, pid, made))
 	if c.calls++; c.calls%strikeEvery == 0 {
 		harm := []string{killed, killed, frozen}[c.calls/strikeEvery%3]
 		time.AfterFunc(rand.N(20*time.Millisecond), func() { c.strike(pid, harm) })
@@ -135,6 +147,18 @@ func (c *chaos) strike(pid int, harm string) {
 			delete(c.struck, pid)
 			c.signal(pid, syscall.SIGCONT)
 		})
+	}
+}
+
+// strikeClock now and then kills the clock, between its count of a wake and the
+// send. A job's first wake is chosen, since each resend takes longer.
+func (c *chaos) strikeClock(put write) {
+	const every = 50
+	if p := put.record.Parked; p == nil || p.Sends != 1 || put.pid != c.stack.ClockPID() {
+		return
+	}
+	if c.wakes++; c.wakes%every == 0 && syscall.Kill(put.pid, syscall.SIGKILL) == nil {
+		c.faults[clockKilled]++
 	}
 }
 

@@ -27,6 +27,13 @@ type trail struct {
 	record    record.Record  // the last that the table took
 	succeeded bool           // the table has said so
 	spared    bool
+	waits     map[wait]bool
+}
+
+// A wait is what a job's record has said that it waits for, and where.
+type wait struct {
+	why    record.Why
+	parked bool
 }
 
 // An attempt is one claim, to run a job or its compensations, and what came of it.
@@ -62,7 +69,7 @@ func (h *history) job(job int) *trail {
 		h.jobs = map[int]*trail{}
 	}
 	if h.jobs[job] == nil {
-		h.jobs[job] = &trail{calls: map[string]int{}}
+		h.jobs[job] = &trail{calls: map[string]int{}, waits: map[wait]bool{}}
 	}
 	return h.jobs[job]
 }
@@ -96,6 +103,7 @@ func (h *history) spares(w write) bool {
 func (h *history) applied(w write) {
 	t, r := h.job(w.job), w.record
 	t.record, t.succeeded = r, t.succeeded || r.State == record.Succeeded
+	t.waits[wait{r.Waiting.Why, r.Parked != nil}] = true
 
 	open := !r.Started.IsZero()
 	if open && latest(t.attempts, func(a *attempt) bool { return a.started.Equal(r.Started) }) == nil {
@@ -112,10 +120,13 @@ func (h *history) applied(w write) {
 }
 
 // called logs a call to the dependency, and returns the status to answer with.
+// That is c's own if it has one: the call was turned away before it was looked at.
 func (h *history) called(job, number, pid int, c call) int {
 	t := h.job(job)
-	c.status = answer(job, c.operation, t.calls[c.operation])
-	t.calls[c.operation]++
+	if c.status == 0 {
+		c.status = answer(job, c.operation, t.calls[c.operation])
+		t.calls[c.operation]++
+	}
 	if a := latest(t.attempts, func(a *attempt) bool { return a.pid == pid && a.number == number }); a != nil {
 		a.calls = append(a.calls, c)
 	} else {

@@ -1,8 +1,8 @@
 //go:build unix
 
 // Chaos runs real function processes while it kills and freezes them and breaks
-// their calls to SQS and DynamoDB, and fails unless the guarantee held. A last
-// round, without the owner check, must break it. Run it with "make chaos".
+// their calls to SQS and DynamoDB, and fails unless the guarantee held. Two more
+// rounds, with the protocol sabotaged, must break it. Run it with "make chaos".
 package main
 
 import (
@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -22,7 +24,7 @@ const (
 )
 
 func main() {
-	messages := flag.Int("messages", 20_000, "how many to send, half to a standard queue and half to a FIFO queue")
+	messages := flag.Int("messages", 20_000, "how many to send, half to a standard queue and half to a FIFO queue; a quarter as many go through gates")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, *messages)
@@ -37,22 +39,30 @@ func run(ctx context.Context, messages int) error {
 	if messages < 2*leastMessages || messages > mostMessages {
 		return fmt.Errorf("-messages is %d; use %d to %d", messages, 2*leastMessages, mostMessages)
 	}
-	var results []result
-	var errs []error
-	for _, r := range []round{
+	rounds := []round{
 		{name: "standard", messages: messages / 2},
 		{name: "FIFO", messages: messages / 2, fifo: true},
-		{name: "no owner check", messages: leastMessages, noOwnerCheck: true},
-	} {
-		limit := 3*time.Minute + time.Duration(r.messages)*50*time.Millisecond
-		fmt.Printf("%s: %d messages on %d processes, for at most %v\n", r.name, r.messages, processes, limit)
-		ctx, cancel := context.WithTimeoutCause(ctx, limit, errors.New("it ran out of time"))
-		res, err := r.play(ctx)
-		cancel()
-		if err != nil {
-			return errors.Join(append(errs, fmt.Errorf("%s: %w", r.name, err))...)
-		}
-		results, errs = append(results, res), append(errs, res.check())
+		{name: "gates", messages: max(messages/4, leastMessages), gates: true},
+		{name: "no owner check", messages: leastMessages, sabotage: noOwnerCheck},
+		{name: "no parking", messages: leastMessages / 10, gates: true, sabotage: noParking},
 	}
-	return errors.Join(append(errs, printResults(os.Stdout, results))...)
+	// A round mostly waits for leases to end, so they all run at once.
+	results, errs := make([]result, len(rounds)), make([]error, len(rounds))
+	var playing sync.WaitGroup
+	for i, r := range rounds {
+		limit := 5*time.Minute + time.Duration(r.messages)*100*time.Millisecond
+		fmt.Printf("%s: %d messages on %d processes, for at most %v\n", r.name, r.messages, processes, limit)
+		playing.Go(func() {
+			ctx, cancel := context.WithTimeoutCause(ctx, limit, errors.New("it ran out of time"))
+			defer cancel()
+			if res, err := r.play(ctx); err != nil {
+				errs[i] = fmt.Errorf("%s: %w", r.name, err)
+			} else {
+				results[i], errs[i] = res, res.check()
+			}
+		})
+	}
+	playing.Wait()
+	finished := slices.DeleteFunc(results, func(res result) bool { return res.history == nil })
+	return errors.Join(append(errs, printResults(os.Stdout, finished))...)
 }

@@ -29,6 +29,18 @@ const (
 	hung      = "hung"
 )
 
+// A sabotage breaks the protocol at the proxy. It is named by the violation that
+// the judge must then find.
+type sabotage string
+
+const (
+	// noOwnerCheck lets a writer that has been overtaken write.
+	noOwnerCheck sabotage = afterSuccess
+	// noParking confirms each write that parks a job and drops it, so the
+	// message is acknowledged before its job is parked.
+	noParking sabotage = lost
+)
+
 var faultsPerMille = map[string]int{throttled: 10, failed: 20, late: 40, dropped: 20, hung: 4}
 
 func drawFault() string {
@@ -49,8 +61,12 @@ func (c *chaos) intercept(next http.Handler) http.Handler {
 			return // the caller is gone
 		}
 		put := parseWrite(r, body)
-		if c.round.noOwnerCheck {
+		switch {
+		case c.round.sabotage == noOwnerCheck:
 			body = withoutOwnerCheck(body)
+		case c.round.sabotage == noParking && put != nil && put.record.Parked != nil:
+			fmt.Fprint(w, "{}")
+			return
 		}
 		r2 := r.Clone(context.WithoutCancel(r.Context()))
 		apply := func() *httptest.ResponseRecorder { return c.apply(next, r2, body, put) }
@@ -110,6 +126,7 @@ func (c *chaos) apply(next http.Handler, r *http.Request, body []byte, put *writ
 	next.ServeHTTP(reply, r)
 	if put != nil && reply.Code == http.StatusOK {
 		c.history.applied(*put)
+		c.strikeClock(*put)
 		if a := c.history.attemptOf(*put); a != nil { // its claim may have been on its way at the signal
 			a.harm = cmp.Or(a.harm, c.struck[put.pid])
 		}

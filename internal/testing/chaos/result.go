@@ -12,7 +12,19 @@ import (
 	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
+const clockKilled = "clock killed"
+
 var allFaults = []string{killed, frozen, throttled, failed, late, dropped, hung}
+
+// allWaits must each come up in a round with gates.
+var allWaits = []wait{{record.WhyPostponed, true}, {record.WhyBreaker, true}, {record.WhyRate, false}}
+
+func (w wait) String() string {
+	if w.parked {
+		return "jobs parked: " + string(w.why)
+	}
+	return "jobs deferred: " + string(w.why)
+}
 
 // A result is what came of a round.
 type result struct {
@@ -43,11 +55,15 @@ func (r result) lastAttemptCrashes() int {
 	})
 }
 
+func (r result) waited(w wait) int {
+	return r.count(func(_ int, t *trail) bool { return t.waits[w] })
+}
+
 // check returns why the round failed, with the history of one job for each violation.
 func (r result) check() error {
-	if r.noOwnerCheck {
-		if len(r.broken[afterSuccess]) == 0 {
-			return fmt.Errorf("%s: the judge saw no %s, so its other verdicts prove little", r.name, afterSuccess)
+	if r.sabotage != "" {
+		if len(r.broken[string(r.sabotage)]) == 0 {
+			return fmt.Errorf("%s: the judge saw no %s, so its other verdicts prove little", r.name, r.sabotage)
 		}
 		return nil
 	}
@@ -55,6 +71,14 @@ func (r result) check() error {
 	for _, fault := range allFaults {
 		if r.faults[fault] == 0 {
 			errs = append(errs, fmt.Errorf("%s: nothing was %s", r.name, fault))
+		}
+	}
+	if r.gates && r.faults[clockKilled] == 0 {
+		errs = append(errs, fmt.Errorf("%s: the clock was never killed", r.name))
+	}
+	for _, w := range allWaits {
+		if r.gates && r.waited(w) == 0 {
+			errs = append(errs, fmt.Errorf("%s: there were no %v", r.name, w))
 		}
 	}
 	if r.refunded() == 0 || r.lastAttemptCrashes() == 0 {
@@ -86,8 +110,11 @@ func printResults(out io.Writer, results []result) error {
 	row("messages", func(r result) int { return r.messages })
 	row("attempts", func(r result) int { return len(r.history.attempts) })
 	row("seconds", func(r result) int { return int(r.took.Seconds()) })
-	for _, fault := range allFaults {
+	for _, fault := range append(allFaults, clockKilled) {
 		row("fault: "+fault, func(r result) int { return r.faults[fault] })
+	}
+	for _, w := range allWaits {
+		row(w.String(), func(r result) int { return r.waited(w) })
 	}
 	row("jobs that lost two leases", func(r result) int { return r.count(func(_ int, t *trail) bool { return t.spared }) })
 	row("orders refunded", result.refunded)

@@ -1,5 +1,5 @@
-# The stack of the chaos run, which is never deployed. Its times are short, so
-# that a run needs no speedup: a lease lasts 7 s, and outlasts the visibility.
+# The stack of the chaos run, which is never deployed. Its times are short: a
+# lease lasts 7 s, and outlasts the visibility.
 Transform: AWS::Serverless-2016-10-31
 
 Parameters:
@@ -24,6 +24,11 @@ Resources:
           Properties:
             Queue: !GetAtt Queue.Arn
             FunctionResponseTypes: [ReportBatchItemFailures]
+        Clock:
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: rate(1 minute)
+            Input: !Sub '{"sqskit": "clock", "queues": ["${Queue.Arn}"]}'
 
   Queue:
     Type: AWS::SQS::Queue
@@ -40,6 +45,18 @@ Resources:
       FifoQueue: !Ref Fifo
 
   JobsTable:
-    Type: AWS::Serverless::SimpleTable
+    Type: AWS::DynamoDB::Table
     Properties:
-      PrimaryKey: { Name: id, Type: String }
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - { AttributeName: id, AttributeType: S }
+        - { AttributeName: wait_shard, AttributeType: S }
+        - { AttributeName: wait_place, AttributeType: S }
+      KeySchema:
+        - { AttributeName: id, KeyType: HASH }
+      GlobalSecondaryIndexes:
+        - IndexName: waiting
+          KeySchema:
+            - { AttributeName: wait_shard, KeyType: HASH }
+            - { AttributeName: wait_place, KeyType: RANGE }
+          Projection: { ProjectionType: KEYS_ONLY }

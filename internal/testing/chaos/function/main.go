@@ -1,6 +1,9 @@
 // Function is what the chaos run kills. A plain job has one effect, a call that
 // takes no idempotency key, so that every repeat shows. An order has two steps:
 // a charge, which a refund undoes, and a shipment.
+//
+// With GATES=true, a plain job is behind its tenant's gate, and a shipment
+// behind a declared rate.
 package main
 
 import (
@@ -23,6 +26,16 @@ type body struct {
 	MaxAttempts int  `json:"maxAttempts"`
 }
 
+var gated = os.Getenv("GATES") == "true"
+
+func (b body) gate() handler.Gate {
+	const tenants = 10
+	if !gated || b.Order {
+		return handler.Gate{}
+	}
+	return handler.Gate{Name: "notifier"}.For(strconv.Itoa(b.Job % tenants))
+}
+
 func work(ctx context.Context, b body) error {
 	if !b.Order {
 		return b.call(ctx, "notify", "")
@@ -32,7 +45,11 @@ func work(ctx context.Context, b body) error {
 	if _, err := handler.Do(ctx, charge); err != nil {
 		return err
 	}
-	_, err := handler.Do(ctx, b.step("ship"))
+	ship := b.step("ship")
+	if gated {
+		ship.Gate = handler.Gate{Name: "carrier", Limit: handler.Limit{Rate: 10}}
+	}
+	_, err := handler.Do(ctx, ship)
 	return err
 }
 
@@ -60,6 +77,9 @@ func (b body) call(ctx context.Context, operation, key string) error {
 	}
 	defer resp.Body.Close()
 	time.Sleep(rand.N(10 * time.Millisecond))
+	if resp.StatusCode == http.StatusTooEarly {
+		return retry.Postpone(6*time.Minute + rand.N(6*time.Minute)) // long enough to be parked
+	}
 	return retry.FromResponse(resp)
 }
 
@@ -69,7 +89,8 @@ func main() {
 		log.Fatal(err)
 	}
 	handler.Start(work, handler.Config[body]{
-		Key: func(b body) string { return strconv.Itoa(b.Job) },
+		Key:  func(b body) string { return strconv.Itoa(b.Job) },
+		Gate: body.gate,
 		RetryFor: func(b body) retry.Policy {
 			return retry.Policy{MaxAttempts: b.MaxAttempts, Backoff: retry.Exponential{Initial: time.Second, Max: 4 * time.Second}}
 		},
