@@ -1,0 +1,105 @@
+package rules
+
+import (
+	"testing"
+	"time"
+
+	"github.com/sqskit/sqskit/internal/engine/record"
+)
+
+func cancelling(s *situation)       { s.job.Cancelling = true }
+func deadHook(s *situation)         { s.facts.DeadHook = true }
+func slept(d time.Duration) fact    { return func(s *situation) { s.job.Slept = d } }
+func startsIn(d time.Duration) fact { return func(s *situation) { s.arrival.Start = now.Add(d) } }
+func hookTried(n int) fact {
+	return func(s *situation) { s.job.Hook = record.Hook{Owed: true, Tries: n} }
+}
+
+func sleeps(d time.Duration) fact {
+	return all(postpones(0), inStep("wait"), func(s *situation) { s.ending.SleepUntil = now.Add(d) })
+}
+
+func cancelledInAdvance(s *situation) {
+	s.job = record.Record{Handler: "orders", Key: "A", State: record.Cancelled, Cause: record.CauseOfCancel}
+}
+
+func TestAStartASleepOrACancelMeetsItsMessage(t *testing.T) {
+	check(t, arrive, []row{
+		{"its start has passed", given{startsIn(-second)}, "claim", "sent=-1s"},
+		{"its start is near", given{startsIn(minute), clock}, "answer deferred: hide 1m not_due", ""},
+		{"its start is far", given{startsIn(300 * day), clock, maxAge(hour)}, "write parked: park 7200h scheduled", "at=7200h, sent=7200h, attempt=0"},
+		{"its start is sped up", given{startsIn(99 * minute), clock, spedUp}, "write parked: park 9m scheduled", ""},
+		{"its start is past the retention, with no clock", given{startsIn(5 * day)}, "write dead: release retention", "error~scheduled"},
+		{"it is old only by its sleep", given{retrying, maxAge(30 * second), slept(30 * second)}, "claim", ""},
+		{"it is old without its sleep", given{retrying, maxAge(30 * second), slept(29 * second)}, "write dead: release expired", ""},
+		{"it was cancelled in advance", given{cancelledInAdvance}, "answer cancelled: acknowledge cancelled", ""},
+		{"it was cancelled, and is redriven", given{state(record.Cancelled), redriven}, "answer cancelled: acknowledge", ""},
+		{"a cancel has steps to undo", given{retrying, steps(charge), cancelling}, "claim", "state=compensating, steps=charge:owed, reason=cancelled"},
+		{"a cancel has nothing left to undo", given{dead, steps(refunded), cancelling, redriven}, "write cancelled: acknowledge cancelled", "state=cancelled, letters="},
+		{"a cancel meets an unknown outcome", given{retrying, steps(charge, unknownShip), cancelling}, "write dead: release unknown_outcome", "step=ship"},
+	})
+}
+
+func TestAnAttemptEndsInASleepOrAnAbort(t *testing.T) {
+	aborts := all(permanent, fatal(record.CancelledByUser))
+	check(t, end, []row{
+		{"a short sleep", given{running, sleeps(5 * minute), clock}, "write deferred: hide 5m sleep", "attempt=0, counted=no, history=sleep/free, toldClass="},
+		{"a long sleep", given{running, sleeps(30 * day), clock}, "write parked: park 720h sleep", "at=720h, notBefore=720h"},
+		{"a sleep on the last receive", given{running, sleeps(minute), lastReceive, clock}, "write parked: park 1m sleep", ""},
+		{"a sleep past the retention, with no clock", given{running, sleeps(30 * day)}, "write dead: release retention", "error~sleep"},
+		{"an abort", given{running, aborts}, "write cancelled: acknowledge cancelled", "state=cancelled, counted=no, letters="},
+		{"an abort with steps to undo", given{running, steps(charge), aborts}, "write compensating: continue cancelled", "steps=charge:owed"},
+		{"the refund of a cancel is done", given{compensating, claimed, steps(refunded), cancelling, died(record.CancelledByUser)}, "write cancelled: acknowledge cancelled", "letters="},
+		{"the refund of a cancel is refused", given{compensating, claimed, cancelling, died(record.CancelledByUser), permanent}, "write dead: release cancelled", "steps=charge:owed"},
+	})
+}
+
+func TestTheDeadHookIsOwedWithADeathOnly(t *testing.T) {
+	for name, c := range map[string]struct {
+		given given
+		owed  bool
+	}{
+		"a death":                   {given{running, permanent, deadHook}, true},
+		"with no hook":              {given{running, permanent}, false},
+		"a retry":                   {given{running, transient, deadHook}, false},
+		"an abort":                  {given{running, permanent, fatal(record.CancelledByUser), deadHook}, false},
+		"before its compensations":  {given{running, steps(charge), permanent, deadHook}, false},
+		"after them":                {given{compensating, claimed, steps(refunded), deadHook}, true},
+		"after one of them refused": {given{compensating, claimed, permanent, deadHook}, true},
+	} {
+		if s := c.given.situation(); OweHook(end(s), s.facts).Record.Hook.Owed != c.owed {
+			t.Errorf("%s: want owed to be %t", name, c.owed)
+		}
+	}
+}
+
+// waiting turns a rule that returns a wait into one that a row can check.
+func waiting(rule func(situation) Wait) func(situation) Plan {
+	return func(s situation) Plan {
+		if w := rule(s); w.Why != "" {
+			return answer(Defer(w))
+		}
+		return answer(Verdict{Outcome: Dead, Way: Release})
+	}
+}
+
+func TestADeadMessageWaitsForItsHook(t *testing.T) {
+	check(t, waiting(func(s situation) Wait { return AfterHook(s.job, s.facts) }), []row{
+		{"it has failed once", given{dead, deadHook, hookTried(1)}, "answer deferred: hide 10s " + string(record.WhyHook), ""},
+		{"it has failed four times", given{dead, deadHook, hookTried(4), maxAttempts(1)}, "answer deferred: hide 1m20s " + string(record.WhyHook), ""},
+		{"it has failed five times", given{dead, deadHook, hookTried(5)}, "answer dead: release", ""},
+		{"it has no receive left", given{dead, deadHook, hookTried(1), lastReceive}, "answer dead: release", ""},
+		{"it has succeeded", given{dead, deadHook}, "answer dead: release", ""},
+		{"a deploy has removed it", given{dead, hookTried(1)}, "answer dead: release", ""},
+	})
+}
+
+func TestAMessageWaitsAnHourForItsRoute(t *testing.T) {
+	check(t, waiting(func(s situation) Wait { return Unready(record.WhyUnknownKind, s.facts) }), []row{
+		{"it is young", nil, "answer deferred: hide 30s unknown_kind", ""},
+		{"it has few receives", given{age(0), maxReceives(5)}, "answer deferred: hide 20m unknown_kind", ""},
+		{"it is an hour old", given{age(hour)}, "answer dead: release", ""},
+		{"the hour is sped up", given{age(6 * minute), spedUp}, "answer dead: release", ""},
+		{"it has no receive left", given{lastReceive}, "answer dead: release", ""},
+	})
+}
