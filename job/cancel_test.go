@@ -211,3 +211,14 @@ func TestACancelThatSucceedsIsNeverFollowedByAStep(t *testing.T) {
 		t.Errorf("%d were cancelled, and %d were met running: too few to show a race", cancelled, refused)
 	}
 }
+
+func TestACancelNamesAStepThatMayHaveTakenEffect(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := (&shop{charge: true, fail: map[string]error{"charge": errDown}}).open(t, handlertest.Options{})
+		s.send()
+		s.stack.Run(time.Second)
+		must(t, s.cancel())
+		s.wantEnd(job.Cancelled, "charge", 0)
+		want(t, s.status().Error, "these steps may also have taken effect: charge; it was cancelled")
+	})
+}
