@@ -1,6 +1,7 @@
 package sqskit
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 	"strings"
 	"testing"
 )
+
+var goBlock = regexp.MustCompile("(?s)```go\n(.*?)```")
 
 func goCommand(t *testing.T, args ...string) string {
 	t.Helper()
@@ -26,7 +29,7 @@ func TestTheREADMEsCodeWorks(t *testing.T) {
 		t.Fatal(err)
 	}
 	args, dir := []string{"test", "-count=1", "-v"}, t.TempDir()
-	for i, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(readme), -1) {
+	for i, block := range goBlock.FindAllStringSubmatch(string(readme), -1) {
 		name := "block" + strconv.Itoa(i)
 		if strings.Contains(block[1], `"testing"`) {
 			name += "_test"
@@ -39,6 +42,29 @@ func TestTheREADMEsCodeWorks(t *testing.T) {
 	}
 	if out := goCommand(t, args...); !strings.Contains(out, "--- PASS") {
 		t.Errorf("no test ran:\n%s", out)
+	}
+}
+
+// Each Go block of the recipes is part of a file that is compiled and tested.
+func TestTheRecipesAreTheirFiles(t *testing.T) {
+	var sources strings.Builder
+	err := filepath.WalkDir("recipes", func(name string, _ fs.DirEntry, err error) error {
+		if err == nil && filepath.Ext(name) == ".go" {
+			var source []byte
+			source, err = os.ReadFile(name)
+			sources.Write(source)
+		}
+		return err
+	})
+	page, pageErr := os.ReadFile("docs/recipes.md")
+	blocks := goBlock.FindAllStringSubmatch(string(page), -1)
+	if err != nil || pageErr != nil || len(blocks) == 0 {
+		t.Fatalf("%d blocks: %v, %v", len(blocks), err, pageErr)
+	}
+	for _, block := range blocks {
+		if !strings.Contains(sources.String(), block[1]) {
+			t.Errorf("no file in recipes/ has this:\n%s", block[1])
+		}
 	}
 }
 

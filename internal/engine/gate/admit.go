@@ -143,7 +143,7 @@ func (p *Pass) queue(ctx context.Context, v visit, why record.Why) record.Refusa
 }
 
 // unreachable refuses a call because time ran out, or because the table could
-// not say whether a declared limit allows it.
+// not say whether a pause or a declared limit forbids it.
 func (p *Pass) unreachable(ctx context.Context, v visit) record.Refusal {
 	refusal := record.Refusal{Why: record.WhyToolkit, Until: v.moment().in(seconds(10 + 20*p.call.Random)), Firm: true}
 	if ctx.Err() != nil {

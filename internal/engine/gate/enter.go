@@ -10,7 +10,11 @@ import (
 
 // youngOutage is how long jobs wait at an open breaker on the queue, where they
 // come back sooner than the clock could send them.
-const youngOutage = 90 * time.Second
+// Not so if more than floodRate arrive each second.
+const (
+	youngOutage = 90 * time.Second
+	floodRate   = 50
+)
 
 // A Call asks to go through a gate.
 type Call struct {
@@ -77,7 +81,11 @@ func (p *Pass) look(ctx context.Context) {
 		if c.Gate.AtMostOnce && s.Streak.Failures > 0 && !s.Open { // each call into an outage kills a job
 			maxAge = recent
 		}
-		_ = v.locked(ctx, func() error { return v.look(ctx, maxAge) }) // on an error the old view serves
+		_ = v.locked(ctx, func() error { // after a blip, the old view serves
+			err := v.look(ctx, maxAge)
+			p.blind = p.blind || err != nil && v.inBlip()
+			return err
+		})
 	}
 }
 
@@ -93,6 +101,8 @@ func (p *Pass) checkShut(ctx context.Context, v visit) record.Refusal {
 		s = v.state()
 	}
 	switch {
+	case p.blind && !s.Shut():
+		return p.unreachable(ctx, v)
 	case s.Paused || s.Open && !s.probeDue(c.Gate, c.Failed, m):
 		return p.shut(v)
 	case c.LastAttempt && s.undecided(m) && s.Streak.Witnesses[0] == keyDigest(c.Job):
@@ -108,7 +118,8 @@ func (p *Pass) shut(v visit) record.Refusal {
 		return record.Refusal{Why: record.WhyPaused, Gate: p.call.Gate, Firm: true}
 	}
 	refusal := record.Refusal{Why: record.WhyBreaker, Gate: p.call.Gate, Opened: s.Since}
-	if m.since(s.Since) < youngOutage && p.call.CanPark() && p.gates.mayHide(m.now) {
+	flood := float64(s.Arrived) > floodRate*m.now.Sub(s.Since).Seconds()
+	if m.since(s.Since) < youngOutage && !flood && p.call.CanPark() && p.gates.mayHide(m.now) {
 		refusal.Until = m.in(seconds(youngOutage.Seconds() / 3 * (1 + p.call.Random/2)))
 	}
 	return refusal

@@ -306,8 +306,10 @@ func TestWithoutTheTableABreakerWorksOnAndALimitDefers(t *testing.T) {
 		d.answer("*", errDown)
 		s := handlertest.New(t, d.call, config(api), handlertest.Options{Store: &table{broken: true}})
 		s.Send(jobs("a", 50)...)
-		s.Run(5 * time.Second)
-		if calls := len(strings.Fields(d.take())); calls < 5 || calls > 10 {
+		s.Run(29 * time.Second)
+		equal(t, "calls while it may be a blip that hides a pause", d.take(), "")
+		s.Run(time.Minute)
+		if calls := len(strings.Fields(d.take())); calls < 5 || calls > 15 {
 			t.Errorf("%d calls of 50", calls)
 		}
 

@@ -76,13 +76,13 @@ func (g *Gates) check(id string, check Check) Check {
 	return g.checks[id]
 }
 
-// mayHide allows 5 jobs a second, and 10 at once, to wait out the start of an
+// mayHide allows 2 jobs a second, and 5 at once, to wait out the start of an
 // outage on the queue. More could use up the queue's limit on hidden messages.
 func (g *Gates) mayHide(now time.Time) bool {
-	const each = time.Second / 5
+	const each = time.Second / 2
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	next := latest(g.hiding, now.Add(-10*each)).Add(each)
+	next := latest(g.hiding, now.Add(-5*each)).Add(each)
 	if next.After(now) {
 		return false
 	}

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -23,7 +24,10 @@ const (
 	callTimeout = time.Second
 	// offlineFor is how long the table is left alone after it has failed.
 	offlineFor = 10 * time.Second
-	maxRaces   = 20
+	// blip is how long a named gate may be unreadable before its calls go on.
+	// Until then they wait, since it may have been paused.
+	blip     = 30 * time.Second
+	maxRaces = 20
 )
 
 var errContended = errors.New("other environments kept writing the gate first")
@@ -40,6 +44,7 @@ type level struct {
 	entry            *ledger.Entry[State]
 	read, written    time.Time
 	offlineUntil     time.Time
+	failingSince     time.Time // zero unless the last call to the table failed
 	unshared         tally
 	failing          map[string]time.Time // the jobs that have failed in a row here, with their calls' starts
 	failures, denied uint32               // the last 32 calls; 1 is a first failure, or a throttle
@@ -142,17 +147,25 @@ func (v visit) update(ctx context.Context, change func(*State, moment) bool) err
 var errOffline = errors.New("the table failed a moment ago")
 
 func (v visit) call(ctx context.Context, fn func(context.Context) error) error {
-	if time.Now().Before(v.offlineUntil) && v.state().limit() == (record.Limit{}) {
+	if time.Now().Before(v.offlineUntil) && !v.inBlip() && v.state().limit() == (record.Limit{}) {
 		return errOffline
 	}
 	try, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	err := fn(try)
-	if err != nil && !errors.Is(err, ledger.ErrOvertaken) && ctx.Err() == nil {
-		v.offlineUntil = time.Now().Add(offlineFor)
+	switch {
+	case err == nil || errors.Is(err, ledger.ErrOvertaken):
+		v.failingSince, v.offlineUntil = time.Time{}, time.Time{}
+	case ctx.Err() == nil:
+		v.failingSince, v.offlineUntil = cmp.Or(v.failingSince, time.Now()), time.Now().Add(offlineFor)
 		v.problem(err)
 	}
 	return err
+}
+
+// inBlip reports whether the table has only just begun to fail for a gate that can be paused.
+func (v visit) inBlip() bool {
+	return record.KindOf(v.gate.ID) == record.KindGate && time.Since(v.failingSince) < blip
 }
 
 // share writes the tally if the last write is older than every.

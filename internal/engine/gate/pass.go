@@ -20,6 +20,8 @@ type Pass struct {
 	permits     map[*level]permit
 	slowStarted bool
 	started     time.Time
+	// blind says that the gate could not be read just now.
+	blind bool
 	// unchecked says that it passed an open breaker only because the health check was not at hand.
 	unchecked bool
 }

@@ -45,6 +45,9 @@ func (f Facts) forLease(end time.Time) Wait {
 // atGate returns the wait that a refusal asks for. It never ends before notBefore.
 func (f Facts) atGate(r record.Record, refusal record.Refusal, notBefore time.Time) Wait {
 	w := f.Until(refusal.Why, refusal.Until)
+	if refusal.Why == record.WhyRate || refusal.Why == record.WhyConcurrency { // no speedup shortens these
+		w.Length = f.Speedup.Real(w.Length)
+	}
 	if refusal.Until.IsZero() && !f.CanPark(r) {
 		w = f.OpenEnded(refusal.Why)
 	}
