@@ -17,7 +17,7 @@ func TestTheMostThatOneTickWakes(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			const jobs = 130_000
 			a := parked(t, jobs, shapes[name])
-			a.latency = 10 * time.Millisecond
+			a.latency, a.forgetful = 10*time.Millisecond, true
 			summary, err := a.tick(30 * time.Second)
 			if err != nil || summary.Woken == jobs {
 				t.Fatalf("%s: got %+v, %v; want a tick that runs out of time", name, summary, err)

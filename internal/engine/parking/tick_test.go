@@ -29,6 +29,9 @@ type fakeAWS struct {
 	queue.Client // only SendMessage is called
 	latency      time.Duration
 	refuse       func(body string) bool
+	// forgetful confirms writes and keeps none, so that a measurement leaves out
+	// the upkeep of this table's index.
+	forgetful bool
 
 	calls atomic.Int64
 	mu    sync.Mutex
@@ -46,7 +49,9 @@ func (a *fakeAWS) Get(ctx context.Context, id string) (ledger.Item, error) {
 }
 
 func (a *fakeAWS) Put(ctx context.Context, item ledger.Item, replaces string) (ledger.Item, error) {
-	a.call()
+	if a.call(); a.forgetful {
+		return item, ctx.Err()
+	}
 	return a.Memory.Put(ctx, item, replaces)
 }
 
@@ -71,7 +76,7 @@ type shape func(n int) record.Gate
 var shapes = map[string]shape{
 	"due":         func(int) record.Gate { return record.Gate{} },
 	"one line":    func(int) record.Gate { return record.Gate{ID: gate.ID("carrier")} },
-	"a line each": func(n int) record.Gate { return record.Gate{ID: gate.ID("carrier"), Key: fmt.Sprint(n)} },
+	"a line each": func(n int) record.Gate { return record.Gate{ID: gate.ID("carrier"), Key: fmt.Sprintf("%06d", n)} },
 }
 
 // parked returns a table of jobs that are all due, oldest first. Each body starts with its job's number.
@@ -202,7 +207,7 @@ func TestJobsThatCannotBeSentDoNotHoldUpTheRest(t *testing.T) {
 }
 
 // BenchmarkWake has one tick wake every job. Its figures are for one job, so
-// they stay level if the cost is linear. They include the fake table's own work.
+// they stay level if the cost is linear.
 func BenchmarkWake(b *testing.B) {
 	for _, name := range []string{"due", "one line", "a line each"} {
 		for _, jobs := range []int{10_000, 100_000} {
@@ -212,6 +217,7 @@ func BenchmarkWake(b *testing.B) {
 				for range b.N {
 					b.StopTimer()
 					a := parked(b, jobs, shapes[name])
+					a.forgetful = true
 					runtime.GC()
 					runtime.ReadMemStats(&before)
 					b.StartTimer()
