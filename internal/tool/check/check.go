@@ -22,6 +22,8 @@ const (
 	disabled         Rule = "disabled"
 	noQueue          Rule = "queue"
 	noDLQ            Rule = "dlq"
+	dlqReader        Rule = "dlq-reader"
+	sharedQueue      Rule = "shared-queue"
 	dlqRetention     Rule = "dlq-retention"
 	retention        Rule = "retention"
 	visibility       Rule = "visibility"
@@ -30,17 +32,19 @@ const (
 	permission       Rule = "permission"
 	table            Rule = "table"
 	ttl              Rule = "ttl"
+	globalTable      Rule = "global-table"
 	clock            Rule = "clock"
 	overrides        Rule = "overrides"
 	logLevel         Rule = "log-level"
 	unresolved       Rule = "unresolved"
+	scope            Rule = "scope" // of notes only
 )
 
 // Rules returns every rule, in the order in which a function's findings are reported.
 func Rules() []Rule {
 	return []Rule{
-		partialResponses, filter, disabled, noQueue, noDLQ, dlqRetention, retention, visibility,
-		receives, concurrency, permission, table, ttl, clock, overrides, logLevel, unresolved,
+		partialResponses, filter, disabled, noQueue, noDLQ, dlqReader, sharedQueue, dlqRetention, retention, visibility,
+		receives, concurrency, permission, table, ttl, globalTable, clock, overrides, logLevel, unresolved,
 	}
 }
 
@@ -52,6 +56,10 @@ const (
 	Error   Severity = "error"   // the setting is wrong
 	Warning Severity = "warning" // it does harm under load or in an outage, or may be meant
 	Unknown Severity = "unknown" // it could not be checked
+
+	// These two are of notes, which do not fail a check.
+	Pending Severity = "pending" // a Terraform plan does not hold the value yet
+	Info    Severity = "note"    // something was left out or assumed
 )
 
 // Finding is one setting at fault, or one that could not be checked.
@@ -66,7 +74,10 @@ type Finding struct {
 
 // Function is a function that was checked, and the policy that was assumed for it.
 type Function struct {
-	Name     string `json:"name"`
+	Name string `json:"name"`
+	// Sqskit says how it is known to use sqskit: "environment", "import" or
+	// "flag". It is "" if it is not, and then no policy is assumed.
+	Sqskit   string `json:"sqskit"`
 	Attempts int    `json:"attempts"`
 	// Each is "environment", "flag" or "default".
 	AttemptsFrom string `json:"attemptsFrom"`
@@ -77,6 +88,17 @@ type Function struct {
 type Report struct {
 	Functions []Function `json:"functions"`
 	Findings  []Finding  `json:"findings"`
+	Notes     []Finding  `json:"notes"`
+}
+
+func newReport() Report {
+	return Report{Functions: []Function{}, Findings: []Finding{}, Notes: []Finding{}}
+}
+
+// Options are what the user says of the code, which a deployment does not show.
+type Options struct {
+	Policy     retry.Policy // for whatever a function's SQSKIT_* variables do not set
+	UsesSqskit bool         // true of every function that is checked
 }
 
 // source finds what a function refers to, in a template or in an account.
@@ -86,6 +108,10 @@ type source interface {
 	allows(f *sam.Function, action, arn string) (bool, error)
 	// clocks returns those that it could read, even with an error.
 	clocks(f *sam.Function) ([]*sam.Clock, error)
+	// readers returns the enabled events that read a queue, with their functions.
+	readers(arn string) ([]reader, error)
+	// feeders returns the queues whose dead-letter queue q is.
+	feeders(q *sam.Queue) ([]*sam.Queue, error)
 	// hint says how to get what could not be resolved.
 	hint() string
 }
@@ -96,34 +122,57 @@ var errMissing = errors.New("does not exist")
 // checker checks one function.
 type checker struct {
 	source
+	say       *wording
 	fn        *sam.Function
+	sqskit    bool // the function uses it
 	policy    retry.Policy
 	scheduled bool // the function has a clock, sound or not
 	findings  []Finding
 }
 
-// add checks f. policy is what the flags say that its code has.
-func (r *Report) add(src source, f *sam.Function, policy retry.Policy) {
-	c := &checker{source: src, fn: f, policy: policy}
-	r.Functions = append(r.Functions, c.checkOverrides())
-	ticking := c.checkClock(c.checkTable())
+// add checks f.
+func (r *Report) add(src source, say *wording, f *sam.Function, opts Options) {
+	c := &checker{source: src, say: say, fn: f, policy: retry.Policy{MaxAttempts: 1}}
+	checked := Function{Name: f.ID, Sqskit: usesSqskit(f, opts)}
+	c.known("the environment of "+f.ID, f.Pos, f.Env.Err)
+	var ticking []string
+	if c.sqskit = checked.Sqskit != ""; c.sqskit {
+		c.policy = opts.Policy
+		c.checkOverrides(&checked)
+		ticking = c.checkClock(c.checkTable())
+		c.checkRepairQueue()
+		c.checkLogLevel()
+	}
 	for _, e := range f.Events {
 		c.checkEvent(e, slices.Contains(ticking, e.QueueARN.Value))
 	}
 	c.checkConcurrency()
-	c.checkRepairQueue()
-	c.checkLogLevel()
+	r.Functions = append(r.Functions, checked)
 
 	order := Rules()
 	slices.SortStableFunc(c.findings, func(a, b Finding) int {
 		return cmp.Compare(slices.Index(order, a.Rule), slices.Index(order, b.Rule))
 	})
 	for _, finding := range c.findings {
-		if !slices.Contains(r.Findings, finding) { // functions share tables and Globals
-			r.Findings = append(r.Findings, finding)
-		}
+		r.record(finding)
 	}
 }
+
+// record adds f unless its cause is there already: functions share queues, tables and Globals.
+func (r *Report) record(f Finding) {
+	list := &r.Findings
+	if !f.Severity.fails() {
+		list = &r.Notes
+	}
+	i := slices.IndexFunc(*list, func(g Finding) bool { return g.Rule == f.Rule && g.Place == f.Place && g.Problem == f.Problem })
+	if i < 0 {
+		*list = append(*list, f)
+	} else if first := &(*list)[i]; f.Rule == unresolved && !strings.Contains(first.Consequence, f.Consequence) {
+		first.Consequence += " " + f.Consequence
+	}
+}
+
+func (s Severity) fails() bool { return s != Pending && s != Info }
 
 func (c *checker) report(rule Rule, severity Severity, pos sam.Pos, problem, consequence, fix string) {
 	c.findings = append(c.findings, Finding{rule, severity, pos.String(), problem, consequence, fix})
@@ -143,5 +192,9 @@ func unknown(err error, pos sam.Pos, consequence, fix string) Finding {
 	if at, ok := errors.AsType[*sam.Error](err); ok {
 		pos = at.Pos
 	}
-	return Finding{unresolved, Unknown, pos.String(), strings.TrimPrefix(err.Error(), pos.String()+": "), consequence, fix}
+	severity := Unknown
+	if errors.Is(err, sam.ErrAfterApply) {
+		severity, fix = Pending, "After apply, check the state or the next plan."
+	}
+	return Finding{unresolved, severity, pos.String(), strings.TrimPrefix(err.Error(), pos.String()+": "), consequence, fix}
 }

@@ -95,7 +95,7 @@ func TestRules(t *testing.T) {
 		{"repair queue granted", []string{other, "REPAIR_QUEUE_URL: !Ref DLQ", poller, "AmazonSQSFullAccess"}, "", ""},
 		{"repair queue by ARN", []string{other, "REPAIR_QUEUE_URL: !GetAtt DLQ.Arn"}, "t:32 error queue", "not a queue's URL"},
 
-		{"no table", []string{"IDEMPOTENCY_TABLE", "TABLE"}, "t:30 warning table", "no IDEMPOTENCY_TABLE"},
+		{"no table", []string{"IDEMPOTENCY_TABLE: !Ref Jobs", "SQSKIT_MAX_ATTEMPTS: 10"}, "t:30 warning table", "no IDEMPOTENCY_TABLE"},
 		{"wrong key", []string{"Name: id", "Name: pk"}, "t:21 error table", "partition key id"},
 		{"TTL off", []string{"Enabled: true", "Enabled: false"}, "t:22 error ttl", "expires_at"},
 		{"TTL on another attribute", []string{"expires_at", "expiration"}, "t:22 error ttl", "expires_at"},
@@ -137,10 +137,10 @@ func TestAssumedPolicy(t *testing.T) {
 		env   string
 		want  Function
 	}{
-		{retry.Policy{}, "A: b", Function{"Ship", 10, "default", "default"}},
-		{flags, "A: b", Function{"Ship", 5, "flag", "flag"}},
-		{flags, "SQSKIT_MAX_ATTEMPTS: 4", Function{"Ship", 4, "environment", "flag"}},
-		{retry.Policy{}, "SQSKIT_BACKOFF: 5s", Function{"Ship", 10, "default", "environment"}},
+		{retry.Policy{}, "A: b", Function{"Ship", "environment", 10, "default", "default"}},
+		{flags, "A: b", Function{"Ship", "environment", 5, "flag", "flag"}},
+		{flags, "SQSKIT_MAX_ATTEMPTS: 4", Function{"Ship", "environment", 4, "environment", "flag"}},
+		{retry.Policy{}, "SQSKIT_BACKOFF: 5s", Function{"Ship", "environment", 10, "default", "environment"}},
 	} {
 		report, err := edited(t, tc.flags, "OTHER: !Ref Unknown", tc.env)
 		if err != nil || !slices.Equal(report.Functions, []Function{tc.want}) {

@@ -2,6 +2,7 @@ package check
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -28,11 +29,15 @@ func (c *checker) checkClock(t *sam.Table, tableARN string) (ticking []string) {
 	}
 	clocks, err := c.clocks(c.fn)
 	if c.scheduled = len(clocks) > 0; !c.scheduled {
-		// Without the index there is no sign that a clock was meant.
-		if index != nil && len(c.standardEvents()) > 0 && c.known("the clock of "+c.fn.ID, c.fn.Pos, err) {
+		if index == nil || len(c.standardEvents()) == 0 { // there is no sign that a clock was meant
+			return nil
+		}
+		if c.known("the clock of "+c.fn.ID, c.fn.Pos, err) {
 			c.checkUnscheduled(indexARN)
 		}
-		return nil
+		if !errors.Is(err, sam.ErrAfterApply) {
+			return nil
+		}
 	}
 
 	works := c.passes(func() {
@@ -47,18 +52,21 @@ func (c *checker) checkClock(t *sam.Table, tableARN string) (ticking []string) {
 		}
 	})
 	for _, e := range c.standardEvents() {
-		if c.passes(func() { c.checkWakes(e, clocks, err) }) && works && t != nil {
+		if c.passes(func() { c.checkWakes(e, clocks, err) }) && works && (t != nil || c.waitsForApply()) {
 			ticking = append(ticking, e.QueueARN.Value)
 		}
 	}
 	return ticking
 }
 
+// waitsForApply reports whether a plan cannot say yet which table the function has.
+func (c *checker) waitsForApply() bool { return errors.Is(c.env(tableVariable).Err, sam.ErrAfterApply) }
+
 // passes reports whether a check finds nothing worse than a warning.
 func (c *checker) passes(check func()) bool {
 	before := len(c.findings)
 	check()
-	return !slices.ContainsFunc(c.findings[before:], func(f Finding) bool { return f.Severity != Warning })
+	return !slices.ContainsFunc(c.findings[before:], func(f Finding) bool { return f.Severity == Error || f.Severity == Unknown })
 }
 
 // standardEvents returns the events whose queues are known, and can park.
@@ -88,7 +96,7 @@ func (c *checker) checkUnscheduled(indexARN string) {
 	for _, e := range c.standardEvents() {
 		if may(plan.ClockIndexAction, indexARN) && may(plan.ClockQueueAction, e.QueueARN.Value) {
 			c.report(clock, Warning, c.fn.Pos, c.fn.ID+" has a clock's index and permissions, and no schedule", noParking,
-				fmt.Sprintf("Add a ScheduleV2 event with %s and the input %s.", plan.ClockRate, plan.ClockInput))
+				fmt.Sprintf("Add %s with %s and the input %s.", c.say.schedule, plan.ClockRate, plan.ClockInput))
 			return
 		}
 	}
@@ -97,14 +105,14 @@ func (c *checker) checkUnscheduled(indexARN string) {
 func (c *checker) checkSchedule(s *sam.Clock) {
 	name := fmt.Sprintf("clock %s of %s", s.ID, c.fn.ID)
 	if c.known("whether "+name+" is enabled", s.Pos, s.Enabled.Err) && !s.Enabled.Value {
-		c.report(clock, Error, s.Enabled.Pos, name+" is disabled", noParking, "Set State: ENABLED on the schedule.")
+		c.report(clock, Error, s.Enabled.Pos, name+" is disabled", noParking, "Set "+c.say.scheduleOn+" on the schedule.")
 	}
 	const late = "Parked jobs are woken late, lines move slowly, and parking stops after 5 minutes with no tick."
 	if c.known("the schedule of "+name, s.Pos, s.Expression.Err) && !everyMinute.MatchString(strings.TrimSpace(s.Expression.Value)) {
 		c.report(clock, Error, s.Expression.Pos, fmt.Sprintf("%s runs at %.60q, not every minute", name, s.Expression.Value), late, "Use "+plan.ClockRate+".")
 	}
 	if c.known("the time window of "+name, s.Pos, s.Window.Err) && s.Window.Value > 0 {
-		c.report(clock, Error, s.Window.Pos, fmt.Sprintf("%s may tick %s late", name, plan.Format(s.Window.Value)), late, `Set FlexibleTimeWindow: {Mode: "OFF"}.`)
+		c.report(clock, Error, s.Window.Pos, fmt.Sprintf("%s may tick %s late", name, plan.Format(s.Window.Value)), late, "Set "+c.say.noWindow+".")
 	}
 	if s.NamedAfterID {
 		c.report(clock, Warning, s.Pos, name+" lacks OmitName",
@@ -147,15 +155,20 @@ func (c *checker) checkIndex(t *sam.Table, index *sam.Index) {
 // unread says why the function may have more clocks.
 func (c *checker) checkWakes(e *sam.Event, clocks []*sam.Clock, unread error) {
 	arn := e.QueueARN.Value
-	target := "queue " + lastPart(arn, ":")
+	target := queueName(e)
 	names := func(s *sam.Clock) bool { return s.Queues.Err != nil || slices.Contains(s.Queues.Value, arn) }
 	if !slices.ContainsFunc(clocks, names) {
-		if c.known("the clock of "+target, c.fn.Pos, unread) {
+		empty := func(s *sam.Clock) bool { return len(s.Queues.Value) == 0 } // checkSchedule reports these
+		if c.known("the clock of "+target, c.fn.Pos, unread) && !slices.ContainsFunc(clocks, empty) {
 			c.report(clock, Error, clocks[0].Queues.Pos, fmt.Sprintf("no clock of %s names %s", c.fn.ID, target), noParking, `Add its ARN to "queues" in the schedule's input.`)
 		}
 		return
 	}
-	c.need(target, arn, "Jobs are parked and cannot be sent back. The clock then stops parking more.", plan.ClockQueueAction)
+	const stranded = "Jobs are parked and cannot be sent back. The clock then stops parking more."
+	c.need(target, arn, stranded, plan.ClockQueueAction)
+	if q, err := c.queue(arn); err == nil { // checkEvent reports a queue that cannot be read
+		c.needKey(q, stranded, "kms:GenerateDataKey")
+	}
 	for _, pattern := range e.Filters.Value {
 		if field := changedByWake([]byte(pattern)); field != "" {
 			c.report(clock, Error, e.Filters.Pos, fmt.Sprintf("a filter of event %s of %s tests %.60q, which can differ in a wake", e.ID, c.fn.ID, field),

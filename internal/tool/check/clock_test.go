@@ -67,8 +67,8 @@ func TestClock(t *testing.T) {
 
 		{"a URL", []string{queue, queue + `, "${Orders}"`}, broken, "https://"},
 		{"another queue", []string{queue, `"${DLQ.Arn}"`}, broken + "; error clock", "names queue Orders"},
-		{"no queue", []string{queue, ""}, broken + "; error clock", "names queue Orders"},
-		{"not JSON", []string{queue, "${Orders.Arn}"}, broken + "; error clock", "names queue Orders"},
+		{"no queue", []string{queue, ""}, broken, "names no queue"},
+		{"not JSON", []string{queue, "${Orders.Arn}"}, broken, "malformed"},
 		{"an unknown queue", []string{queue, `"${Unknown}"`}, "error receives; unknown unresolved", "parameter Unknown"},
 
 		{"no index", []string{"IndexName: waiting", "IndexName: other"}, broken, "no index waiting"},

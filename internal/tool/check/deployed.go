@@ -22,19 +22,26 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/sqskit/sqskit/internal/tool/sam"
-	"github.com/sqskit/sqskit/retry"
 )
 
 // Deployed checks a function in an account, by its name, NAME:ALIAS or ARN. It
 // only reads. A queue, table or role that it may not read is a finding, not an error.
-func Deployed(ctx context.Context, cfg aws.Config, name string, policy retry.Policy) (Report, error) {
-	report, client := Report{Findings: []Finding{}}, lambda.NewFromConfig(cfg)
+func Deployed(ctx context.Context, cfg aws.Config, name string, opts Options) (Report, error) {
+	report, client := newReport(), lambda.NewFromConfig(cfg)
 	out, err := client.GetFunction(ctx, &lambda.GetFunctionInput{FunctionName: &name})
 	if err != nil {
 		return report, fmt.Errorf("read function %s: %w", name, err)
 	}
 	config := orZero(out.Configuration)
 	f := deployedFunction(config, orZero(out.Concurrency))
+	if whole := unqualified(f.ARN); whole != f.ARN && out.Concurrency == nil { // Lambda leaves it out for an alias or a version
+		out, err := client.GetFunction(ctx, &lambda.GetFunctionInput{FunctionName: &whole})
+		if err != nil {
+			f.ReservedConcurrency.Err = failed("lambda:GetFunction", err)
+		} else if n := orZero(out.Concurrency).ReservedConcurrentExecutions; n != nil {
+			f.ReservedConcurrency.Value = int(*n)
+		}
+	}
 
 	pages := lambda.NewListEventSourceMappingsPaginator(client, &lambda.ListEventSourceMappingsInput{FunctionName: &name})
 	for pages.HasMorePages() {
@@ -51,7 +58,8 @@ func Deployed(ctx context.Context, cfg aws.Config, name string, policy retry.Pol
 	if len(f.Events) == 0 {
 		return report, fmt.Errorf("%s has no event source mapping from SQS; if an alias has it, name that as NAME:ALIAS", name)
 	}
-	report.add(account{ctx, cfg, sqs.NewFromConfig(cfg), dynamodb.NewFromConfig(cfg), iam.NewFromConfig(cfg), aws.ToString(config.Role)}, f, policy)
+	src := account{ctx, cfg, client, sqs.NewFromConfig(cfg), dynamodb.NewFromConfig(cfg), iam.NewFromConfig(cfg), aws.ToString(config.Role)}
+	report.add(src, wordingOf(sam.CloudFormation), f, opts)
 	return report, ctx.Err()
 }
 
@@ -101,6 +109,9 @@ func deployedEvent(m lambdatypes.EventSourceMappingConfiguration) *sam.Event {
 		ReportsItems:   at(pos, slices.Contains(m.FunctionResponseTypes, lambdatypes.FunctionResponseTypeReportBatchItemFailures)),
 		Filters:        at[[]string](pos, nil),
 	}
+	if pollers := orZero(m.ProvisionedPollerConfig); pollers.MinimumPollers != nil || pollers.MaximumPollers != nil {
+		e.MaxPollers = at(pos, cmp.Or(int(orZero(pollers.MaximumPollers)), sam.DefaultPollers))
+	}
 	for _, filter := range orZero(m.FilterCriteria).Filters {
 		e.Filters.Value = append(e.Filters.Value, aws.ToString(filter.Pattern))
 	}
@@ -112,12 +123,13 @@ func deployedEvent(m lambdatypes.EventSourceMappingConfiguration) *sam.Event {
 
 // account is the source for one run of Deployed.
 type account struct {
-	ctx  context.Context
-	cfg  aws.Config
-	sqs  *sqs.Client
-	ddb  *dynamodb.Client
-	iam  *iam.Client
-	role string
+	ctx    context.Context
+	cfg    aws.Config
+	lambda *lambda.Client
+	sqs    *sqs.Client
+	ddb    *dynamodb.Client
+	iam    *iam.Client
+	role   string
 }
 
 func (a account) queue(queueARN string) (*sam.Queue, error) {
@@ -137,7 +149,9 @@ func (a account) queue(queueARN string) (*sam.Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sam.QueueOf(queueARN, out.Attributes), nil
+	q := sam.QueueOf(queueARN, out.Attributes)
+	q.URL = aws.ToString(url.QueueUrl)
+	return q, nil
 }
 
 func (a account) table(name string) (*sam.Table, error) {
@@ -152,6 +166,7 @@ func (a account) table(name string) (*sam.Table, error) {
 		ID: name, Pos: pos, Name: name, TTL: at(pos, ""),
 		Key: at(pos, deployedKey(described.KeySchema, described.AttributeDefinitions)), Indexes: at[[]sam.Index](pos, nil),
 	}
+	t.Global = slices.ContainsFunc(described.Replicas, func(r ddbtypes.ReplicaDescription) bool { return aws.ToString(r.RegionName) != a.cfg.Region })
 	for _, index := range described.GlobalSecondaryIndexes {
 		t.Indexes.Value = append(t.Indexes.Value, sam.Index{
 			Name: aws.ToString(index.IndexName), Key: deployedKey(index.KeySchema, described.AttributeDefinitions),
@@ -186,7 +201,7 @@ func deployedKey(schema []ddbtypes.KeySchemaElement, definitions []ddbtypes.Attr
 // allows asks IAM's simulator, which also knows managed policies and permissions boundaries.
 func (a account) allows(f *sam.Function, action, resource string) (bool, error) {
 	if resource == "" {
-		return false, f.Env.Err
+		return false, cmp.Or(f.Env.Err, errors.New("a queue names its KMS key by an alias, and IAM needs the key's ARN"))
 	}
 	out, err := a.iam.SimulatePrincipalPolicy(a.ctx, &iam.SimulatePrincipalPolicyInput{
 		PolicySourceArn: &a.role, ActionNames: []string{action}, ResourceArns: []string{resource},

@@ -10,8 +10,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
-
-	"github.com/sqskit/sqskit/retry"
 )
 
 // reply answers the requests whose target, URL and body hold every part of when.
@@ -37,6 +35,8 @@ var soundAccount = []reply{
 		"FunctionResponseTypes": ["ReportBatchItemFailures"], "ScalingConfig": {"MaximumConcurrency": 5}}]}`},
 	{"/event-source-mappings FunctionName=ship", 200, `{"NextMarker": "2", "EventSourceMappings": [{
 		"UUID": "m0", "EventSourceArn": "arn:aws:kinesis:eu-west-1:111122223333:stream/s"}]}`},
+	{"/event-source-mappings EventSourceArn=", 200, `{"EventSourceMappings": [{"UUID": "m1", "FunctionArn": "arn:aws:lambda:eu-west-1:111122223333:function:ship"}]}`},
+	{"ListDeadLetterSourceQueues /orders", 200, `{"queueUrls": []}`},
 	{`GetQueueUrl "orders" "111122223333"`, 200, `{"QueueUrl": "http://127.0.0.1/orders"}`},
 	{`GetQueueUrl "dead" "111122223333"`, 200, `{"QueueUrl": "http://127.0.0.1/dead"}`},
 	{"GetQueueAttributes /orders", 200, `{"Attributes": {"VisibilityTimeout": "180", "MessageRetentionPeriod": "345600",
@@ -72,7 +72,7 @@ func deployed(t *testing.T, edit *strings.Replacer, replies ...reply) (Report, e
 	}))
 	defer server.Close()
 	cfg := aws.Config{Region: "eu-west-1", BaseEndpoint: &server.URL, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")}
-	return Deployed(t.Context(), cfg, "ship", retry.Policy{})
+	return Deployed(t.Context(), cfg, "ship", Options{})
 }
 
 func TestDeployed(t *testing.T) {

@@ -20,9 +20,8 @@ func (c *checker) env(name string) sam.Field[string] {
 	return sam.Field[string]{Err: c.fn.Env.Err, Pos: c.fn.Env.Pos}
 }
 
-// checkOverrides checks the SQSKIT_* variables and applies them to c.policy.
-func (c *checker) checkOverrides() Function {
-	c.known("the environment of "+c.fn.ID, c.fn.Pos, c.fn.Env.Err)
+// checkOverrides checks the SQSKIT_* variables, applies them to c.policy, and describes the result in f.
+func (c *checker) checkOverrides(f *Function) {
 	o, err := tuning.Read(func(name string) string {
 		v := c.fn.Env.Value[name]
 		c.known(name+" of "+c.fn.ID+", which is taken to be unset", v.Pos, v.Err)
@@ -57,13 +56,13 @@ func (c *checker) checkOverrides() Function {
 	}
 	env, flags := o.Apply(retry.Policy{}), c.policy
 	c.policy = o.Apply(flags)
-	return Function{
-		Name:         c.fn.ID,
-		Attempts:     plan.For(c.policy, plan.Trigger{}).Attempts(),
-		AttemptsFrom: from(env.MaxAttempts != 0 || len(env.Classes) > 0, flags.MaxAttempts != 0 || len(flags.Classes) > 0),
-		BackoffFrom:  from(env.Backoff != nil, flags.Backoff != nil),
-	}
+	f.Attempts = plan.For(c.policy, plan.Trigger{}).Attempts()
+	f.AttemptsFrom = from(env.MaxAttempts != 0 || len(env.Classes) > 0, flags.MaxAttempts != 0 || len(flags.Classes) > 0)
+	f.BackoffFrom = from(env.Backoff != nil, flags.Backoff != nil)
 }
+
+// invokesPerPoller is how many invocations one poller of provisioned mode makes at once.
+const invokesPerPoller = 10
 
 func (c *checker) checkConcurrency() {
 	reserved, what := c.fn.ReservedConcurrency, "the concurrency of "+c.fn.ID
@@ -76,26 +75,31 @@ func (c *checker) checkConcurrency() {
 	if c.scheduled { // MaximumConcurrency does not count a tick
 		total, users = 1, "its events and a tick of its clock"
 	}
+	limit := c.say.maxConcurrency
 	for _, e := range c.fn.Events {
-		if !c.known(what, e.Pos, e.MaxConcurrency.Err) {
+		if !c.known(what, e.Pos, e.MaxConcurrency.Err, e.MaxPollers.Err) {
 			return
+		}
+		if e.MaxPollers.Value > 0 {
+			total, limit = total+invokesPerPoller*e.MaxPollers.Value, c.say.maxPollers
+			continue
 		}
 		if e.MaxConcurrency.Value == 0 {
 			c.report(concurrency, Error, reserved.Pos, problem+"its event "+e.ID+" has no maximum", consequence,
-				"Remove ReservedConcurrentExecutions, and limit the event with ScalingConfig: {MaximumConcurrency: N} instead.")
+				fmt.Sprintf("Remove %s, and limit the event with %s instead.", c.say.reserved, c.say.maxConcurrency))
 			return
 		}
 		total += e.MaxConcurrency.Value
 	}
 	if reserved.Value < total {
 		c.report(concurrency, Error, reserved.Pos, problem+fmt.Sprintf("%s may use %d", users, total), consequence,
-			fmt.Sprintf("Set ReservedConcurrentExecutions: %d, or lower MaximumConcurrency.", total))
+			fmt.Sprintf("Set %s%s%d, or lower %s.", c.say.reserved, c.say.is, total, limit))
 	}
 }
 
 // checkTable returns the table, or nil if it has reported why it cannot, and its ARN if that is known.
 func (c *checker) checkTable() (_ *sam.Table, arn string) {
-	name, what := c.env("IDEMPOTENCY_TABLE"), "the table of "+c.fn.ID
+	name, what := c.env(tableVariable), "the table of "+c.fn.ID
 	if name.Err == nil && name.Value == "" {
 		c.report(table, Warning, name.Pos, c.fn.ID+" has no IDEMPOTENCY_TABLE",
 			"handler.Start does not start without it, so every message fails until it reaches the DLQ.",
@@ -110,12 +114,15 @@ func (c *checker) checkTable() (_ *sam.Table, arn string) {
 			arn = c.nearbyARN("dynamodb", "table/"+name.Value)
 		}
 	}
+	t, err := (*sam.Table)(nil), name.Err
+	if err == nil {
+		t, err = c.table(name.Value)
+	}
+	if t != nil {
+		target = "table " + t.ID
+	}
 	c.need(target, arn, stuck, "dynamodb:PutItem", "dynamodb:GetItem")
 
-	if !c.known(what, name.Pos, name.Err) {
-		return nil, ""
-	}
-	t, err := c.table(name.Value)
 	if errors.Is(err, errMissing) {
 		c.report(table, Error, name.Pos, target+" does not exist", stuck, "Create the table, or correct IDEMPOTENCY_TABLE.")
 		return nil, arn
@@ -130,7 +137,12 @@ func (c *checker) checkTable() (_ *sam.Table, arn string) {
 	if c.known("the TTL of "+t.ID, t.Pos, t.TTL.Err) && t.TTL.Value != "expires_at" {
 		c.report(ttl, Error, t.TTL.Pos, t.ID+" has no TTL on expires_at",
 			"Records are never deleted, so the table and its bill grow without end.",
-			"Set TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}, on an AWS::DynamoDB::Table.")
+			"Set "+c.say.ttl+".")
+	}
+	if t.Global {
+		c.report(globalTable, Warning, t.Pos, t.ID+" is a global table",
+			"By default each Region tests a condition on its own copy, so two Regions can both hold a job's lease and run it. Strong consistency has no TTL.",
+			"Give each Region a table of its own, with no "+c.say.replicas+". If only one Region ever runs the function, use --ignore global-table.")
 	}
 	return t, arn
 }
@@ -143,13 +155,16 @@ func (c *checker) checkRepairQueue() {
 	const consequence = "Permanent failures go to the DLQ instead of the repair queue."
 	parts := strings.Split(url.Value, "/")
 	if len(parts) < 5 {
-		c.report(noQueue, Error, url.Pos, "REPAIR_QUEUE_URL of "+c.fn.ID+" is not a queue's URL", consequence, "Set it to the URL, as !Ref gives it.")
+		c.report(noQueue, Error, url.Pos, "REPAIR_QUEUE_URL of "+c.fn.ID+" is not a queue's URL", consequence, "Set it to the URL, as "+c.say.queueURL+" gives it.")
 		return
 	}
 	account, name := parts[len(parts)-2], parts[len(parts)-1]
 	arn := strings.Split(c.nearbyARN("sqs", name), ":")
 	arn[4] = account
 	c.need("queue "+name, strings.Join(arn, ":"), consequence, "sqs:SendMessage")
+	if q, err := c.queue(strings.Join(arn, ":")); err == nil { // the function need not be deployed with its repair queue
+		c.needKey(q, consequence, "kms:GenerateDataKey", "kms:Decrypt")
+	}
 }
 
 func (c *checker) checkLogLevel() {
@@ -157,32 +172,6 @@ func (c *checker) checkLogLevel() {
 	if c.known("the log level of "+c.fn.ID, c.fn.Pos, level.Err) && slices.Contains([]string{"WARN", "ERROR", "FATAL"}, level.Value) {
 		c.report(logLevel, Warning, level.Pos, "the application log level is "+level.Value,
 			"Lambda counts the lines that carry metrics as INFO and can drop them, so alarms on those metrics stay silent.",
-			"Set ApplicationLogLevel: INFO.")
+			"Set "+c.say.logLevel+".")
 	}
-}
-
-// need reports those of the actions that the function's role may not take on arn.
-func (c *checker) need(target, arn, consequence string, actions ...string) {
-	var denied []string
-	var doubts []error
-	for _, action := range actions {
-		if ok, err := c.allows(c.fn, action, arn); err != nil {
-			doubts = append(doubts, err)
-		} else if !ok {
-			denied = append(denied, action)
-		}
-	}
-	pos := c.fn.Permissions.Pos
-	c.known("the permissions of "+c.fn.ID, pos, doubts...)
-	if list := strings.Join(denied, ", "); list != "" {
-		c.report(permission, Error, pos, fmt.Sprintf("%s may not call %s on %s", c.fn.ID, list, target), consequence,
-			fmt.Sprintf("Allow %s on it in the function's policies or role.", list))
-	}
-}
-
-// nearbyARN returns the ARN of a resource in the function's own account and region.
-func (c *checker) nearbyARN(service, resource string) string {
-	parts := append(strings.Split(c.fn.ARN, ":"), make([]string, 5)...)[:5]
-	parts[2] = service
-	return strings.Join(append(parts, resource), ":")
 }

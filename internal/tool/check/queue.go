@@ -11,55 +11,89 @@ import (
 	"github.com/sqskit/sqskit/internal/tool/sam"
 )
 
+// plainReceives is AWS's advice for the maxReceiveCount of a function without sqskit.
+const plainReceives = 5
+
 // checkEvent checks an event source mapping, its queue and that queue's DLQ.
 // ticks says that a sound clock ticks for the queue.
 func (c *checker) checkEvent(e *sam.Event, ticks bool) {
 	event := fmt.Sprintf("event %s of %s", e.ID, c.fn.ID)
-	if c.known("partial responses of "+event, e.Pos, e.ReportsItems.Err) && !e.ReportsItems.Value {
-		c.report(partialResponses, Error, e.ReportsItems.Pos, event+" lacks ReportBatchItemFailures",
-			"Lambda ignores the failures that the handler reports and deletes those messages, with no retry and no dead letter.",
-			"Set FunctionResponseTypes: [ReportBatchItemFailures] on the event.")
-	}
-	if c.known("the filters of "+event, e.Pos, e.Filters.Err) && len(e.Filters.Value) > 0 {
-		c.report(filter, Warning, e.Filters.Pos, event+" has a filter",
-			"Lambda deletes each message that matches no filter, a malformed one too, and it never reaches the DLQ.",
-			"Remove FilterCriteria and skip unwanted messages in the function, or filter before the queue.")
-	}
-	if c.known("whether "+event+" is enabled", e.Pos, e.Enabled.Err) && !e.Enabled.Value {
-		c.report(disabled, Warning, e.Enabled.Pos, event+" is disabled",
-			"Nothing reads the queue, and SQS deletes its messages when their retention ends, with no dead letter.",
-			"Set Enabled: true on the event.")
-	}
+	c.checkMapping(e, event)
 
 	target := "the queue of " + event
 	if e.QueueARN.Err == nil {
-		target = "queue " + lastPart(e.QueueARN.Value, ":")
+		target = queueName(e)
 	}
-	c.need(target, e.QueueARN.Value, "Every retry waits for the queue's visibility timeout instead of the backoff, and dead jobs are slow to reach the DLQ.",
-		"sqs:ChangeMessageVisibility")
-	c.need(target, e.QueueARN.Value, "Lambda cannot consume the queue, and SQS deletes its messages when their retention ends.",
-		"sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes")
+	if c.sqskit {
+		c.need(target, e.QueueARN.Value, "Every retry waits for the queue's visibility timeout instead of the backoff, and dead jobs are slow to reach the DLQ.",
+			"sqs:ChangeMessageVisibility")
+	}
+	const unread = "Lambda cannot consume the queue, and SQS deletes its messages when their retention ends."
+	c.need(target, e.QueueARN.Value, unread, "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes")
 
 	q := c.findQueue(e.QueueARN, noQueue, "the queue of "+event, "The function receives nothing.", "Create the queue, or delete the mapping.")
 	if q == nil {
 		return
 	}
-	p := plan.For(c.policy, plan.Trigger{Timeout: c.fn.Timeout.Value, Window: e.Window.Value, FIFO: q.FIFO, BatchSize: e.BatchSize.Value, Clock: ticks})
-	c.checkVisibility(q, e, p)
-	c.checkRetention(q, p)
+	c.needKey(q, unread, "kms:Decrypt")
+	slowest := c.checkReaders(q, e)
+	p := plan.For(c.policy, plan.Trigger{
+		Timeout: slowest.fn.Timeout.Value, Window: slowest.event.Window.Value, FIFO: q.FIFO, BatchSize: e.BatchSize.Value, Clock: ticks,
+	})
+	c.checkVisibility(q, slowest, p)
+	if c.sqskit {
+		c.checkRetention(q, p)
+	} else {
+		p.Receives = plainReceives
+	}
+	c.checkDLQ(q, e, p)
+}
 
-	addDLQ := fmt.Sprintf("Give the queue a RedrivePolicy with maxReceiveCount: %d, to a queue of the same type with MessageRetentionPeriod: %d.",
-		p.Receives, plan.Seconds(plan.MostRetention))
+func (c *checker) checkMapping(e *sam.Event, event string) {
+	if c.known("partial responses of "+event, e.Pos, e.ReportsItems.Err) && !e.ReportsItems.Value {
+		severity, consequence := Error, "Lambda ignores the failures that the handler reports and deletes those messages, with no retry and no dead letter."
+		if !c.sqskit {
+			severity, consequence = Warning, "If the function reports failed messages, Lambda deletes them. If it fails as a whole, the healthy messages of its batch run again."
+		}
+		c.report(partialResponses, severity, e.ReportsItems.Pos, event+" lacks ReportBatchItemFailures", consequence, "Set "+c.say.partial+" on "+c.say.event+".")
+	}
+	if c.known("the filters of "+event, e.Pos, e.Filters.Err) && len(e.Filters.Value) > 0 {
+		c.report(filter, Warning, e.Filters.Pos, event+" has a filter",
+			"Lambda deletes each message that matches no filter, a malformed one too, and it never reaches the DLQ.",
+			"Remove "+c.say.filter+" and skip unwanted messages in the function, or filter before the queue.")
+	}
+	if c.known("whether "+event+" is enabled", e.Pos, e.Enabled.Err) && !e.Enabled.Value {
+		c.report(disabled, Warning, e.Enabled.Pos, event+" is disabled",
+			"Nothing reads the queue, and SQS deletes its messages when their retention ends, with no dead letter.",
+			"Set "+c.say.enabled+" on "+c.say.event+".")
+	}
+}
+
+func (c *checker) checkDLQ(q *sam.Queue, e *sam.Event, p plan.Plan) {
 	const lost = "A job that cannot succeed comes back until its retention ends, and SQS then deletes it with no copy."
+	addDLQ := fmt.Sprintf("Give the queue %s with %s, to a queue of the same type with %s.",
+		c.say.redrive, c.say.receives(p.Receives), c.say.retention(plan.MostRetention))
+	isDLQ := c.checkFeeders(q, e)
 	if q.DLQARN.Err == nil && q.DLQARN.Value == "" {
-		c.report(noDLQ, Error, q.DLQARN.Pos, q.ID+" has no dead-letter queue", lost,
-			addDLQ+" A function's own DeadLetterQueue is not used for SQS.")
+		if !isDLQ {
+			c.report(noDLQ, Error, q.DLQARN.Pos, q.ID+" has no dead-letter queue", lost, addDLQ+" A function's own "+c.say.functionDLQ+" is not used for SQS.")
+		}
 		return
 	}
-	c.checkReceives(q, e, p)
+	if c.sqskit {
+		c.checkReceives(q, e, p)
+	}
 	if dlq := c.findQueue(q.DLQARN, noDLQ, "the dead-letter queue of "+q.ID, lost, addDLQ); dlq != nil {
 		c.checkDLQRetention(q, dlq, p)
 	}
+}
+
+// queueName names the queue of an event whose QueueARN is known.
+func queueName(e *sam.Event) string {
+	if e.Queue != nil {
+		return "queue " + e.Queue.ID
+	}
+	return "queue " + lastPart(e.QueueARN.Value, ":")
 }
 
 // findQueue returns the queue that arn names, or reports why it cannot.
@@ -76,11 +110,12 @@ func (c *checker) findQueue(arn sam.Field[string], rule Rule, what, consequence,
 	return q
 }
 
-func (c *checker) checkVisibility(q *sam.Queue, e *sam.Event, p plan.Plan) {
-	if !c.known("the visibility timeout of "+q.ID, q.Pos, q.Visibility.Err, c.fn.Timeout.Err, e.Window.Err) || q.Visibility.Value >= p.Visibility {
+func (c *checker) checkVisibility(q *sam.Queue, slowest reader, p plan.Plan) {
+	f, e := slowest.fn, slowest.event
+	if !c.known("the visibility timeout of "+q.ID, q.Pos, q.Visibility.Err, f.Timeout.Err, e.Window.Err) || q.Visibility.Value >= p.Visibility {
 		return
 	}
-	problem := fmt.Sprintf("%s has a visibility timeout of %s, and %s a timeout of %s", q.ID, plan.Format(q.Visibility.Value), c.fn.ID, plan.Format(c.fn.Timeout.Value))
+	problem := fmt.Sprintf("%s has a visibility timeout of %s, and %s a timeout of %s", q.ID, plan.Format(q.Visibility.Value), f.ID, plan.Format(f.Timeout.Value))
 	if e.Window.Value > 0 {
 		problem += " after a batching window of " + plan.Format(e.Window.Value)
 	}
@@ -89,7 +124,7 @@ func (c *checker) checkVisibility(q *sam.Queue, e *sam.Event, p plan.Plan) {
 		severity, consequence = Error, "A message can come back while its job is still running, which uses up receives."
 	}
 	c.report(visibility, severity, q.Visibility.Pos, problem, consequence,
-		fmt.Sprintf("Set VisibilityTimeout: %d, which is 6 times the timeout plus the window.", plan.Seconds(p.Visibility)))
+		"Set "+c.say.visibility(p.Visibility)+", which is 6 times the timeout plus the window.")
 }
 
 func (c *checker) checkReceives(q *sam.Queue, e *sam.Event, p plan.Plan) {
@@ -105,7 +140,7 @@ func (c *checker) checkReceives(q *sam.Queue, e *sam.Event, p plan.Plan) {
 	if p.Parks {
 		if have < p.LeastReceives {
 			c.report(receives, Warning, q.MaxReceiveCount.Pos, fmt.Sprintf("%s has maxReceiveCount %d", q.ID, have),
-				"One crash or throttle carries a healthy job to the DLQ before it can be parked.", fmt.Sprintf("Set maxReceiveCount: %d or more.", p.Receives))
+				"One crash or throttle carries a healthy job to the DLQ before it can be parked.", "Set "+c.say.receives(p.Receives)+" or more.")
 		}
 		return
 	}
@@ -113,7 +148,7 @@ func (c *checker) checkReceives(q *sam.Queue, e *sam.Event, p plan.Plan) {
 	if have < p.LeastReceives {
 		severity, consequence = Error, "Messages reach the DLQ before their attempts are used, and some may never have run."
 	}
-	fix := fmt.Sprintf("Set maxReceiveCount: %d. If the code allows fewer attempts, say so with --attempts.", p.Receives)
+	fix := "Set " + c.say.receives(p.Receives) + ". If the code allows fewer attempts, say so with --attempts."
 	if p.LeastReceives > plan.MostReceives {
 		fix = fmt.Sprintf("SQS allows no more than %d: use fewer attempts, shorter waits or a smaller FIFO batch.", plan.MostReceives)
 	}
@@ -125,7 +160,7 @@ func (c *checker) checkRetention(q *sam.Queue, p plan.Plan) {
 	if !c.known("the retention of "+q.ID, q.Pos, q.Retention.Err) || p.EndsWithin(q.Retention.Value) {
 		return
 	}
-	fix := fmt.Sprintf("Set MessageRetentionPeriod: %d.", plan.Seconds(p.Retention))
+	fix := "Set " + c.say.retention(p.Retention) + "."
 	if p.Parks {
 		c.report(retention, Error, q.Retention.Pos,
 			fmt.Sprintf("%s keeps messages for %s, less than %d visibility timeouts of %s", q.ID, plan.Format(q.Retention.Value), p.LeastReceives, plan.Format(p.Visibility)),
@@ -141,7 +176,7 @@ func (c *checker) checkRetention(q *sam.Queue, p plan.Plan) {
 }
 
 func (c *checker) checkDLQRetention(q, dlq *sam.Queue, p plan.Plan) {
-	if !c.known("the retention of "+dlq.ID, dlq.Pos, dlq.Retention.Err) {
+	if !c.known("the retention of "+dlq.ID, dlq.Pos, dlq.Retention.Err, q.Retention.Err) {
 		return
 	}
 	have := dlq.Retention.Value
@@ -150,7 +185,7 @@ func (c *checker) checkDLQRetention(q, dlq *sam.Queue, p plan.Plan) {
 	switch {
 	case !q.FIFO && have <= q.Retention.Value:
 		problem += fmt.Sprintf("no longer than the %s of %s", plan.Format(q.Retention.Value), q.ID)
-	case !q.FIFO && have < p.DLQRetention:
+	case !q.FIFO && c.sqskit && have < p.DLQRetention:
 		problem += fmt.Sprintf("less than %s of retries and %s to respond", plan.Format(p.Horizon), plan.Format(plan.TimeToRespond))
 	case have < p.DLQRetention:
 		problem += fmt.Sprintf("less than %s to respond", plan.Format(plan.TimeToRespond))
@@ -160,10 +195,10 @@ func (c *checker) checkDLQRetention(q, dlq *sam.Queue, p plan.Plan) {
 	}
 	var fixes []string
 	if have < plan.MostRetention {
-		fixes = append(fixes, fmt.Sprintf("Set MessageRetentionPeriod: %d on %s.", plan.Seconds(plan.MostRetention), dlq.ID))
+		fixes = append(fixes, fmt.Sprintf("Set %s on %s.", c.say.retention(plan.MostRetention), dlq.ID))
 	}
 	if !q.FIFO && q.Retention.Value >= plan.MostRetention {
-		fixes = append(fixes, fmt.Sprintf("Set MessageRetentionPeriod: %d on %s.", plan.Seconds(p.Retention), q.ID))
+		fixes = append(fixes, fmt.Sprintf("Set %s on %s.", c.say.retention(p.Retention), q.ID))
 	}
 	c.report(dlqRetention, Error, dlq.Retention.Pos, problem, consequence, cmp.Or(strings.Join(fixes, " "), "Use fewer attempts or shorter waits."))
 }

@@ -3,6 +3,8 @@ package check
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/sqskit/sqskit/internal/tool/sam"
 	"github.com/sqskit/sqskit/retry"
@@ -11,43 +13,112 @@ import (
 // Template checks each function of t that consumes SQS. It assumes policy for
 // whatever a function's SQSKIT_* variables do not set.
 func Template(t *sam.Template, policy retry.Policy) (Report, error) {
-	report, src := Report{Functions: []Function{}, Findings: []Finding{}}, template{t}
-	for _, f := range t.Functions {
-		if len(f.Events) > 0 {
-			report.add(src, f, policy)
-		}
-	}
-	for _, err := range t.Unread {
-		report.Findings = append(report.Findings, unknown(err, sam.Pos{}, "What it adds or leaves out was not checked.", src.hint()))
-	}
-	if len(report.Functions)+len(report.Findings) == 0 {
-		return report, errors.New("no function in the template has an SQS event, so there is nothing to check")
-	}
-	return report, nil
+	return Stacks([]*sam.Template{t}, "", Options{Policy: policy})
 }
 
-type template struct{ *sam.Template }
+// Stacks checks each function that consumes SQS or, if only is not "", the one that it names.
+func Stacks(stacks []*sam.Template, only string, opts Options) (Report, error) {
+	report := newReport()
+	chosen, err := choose(stacks, only)
+	if err != nil {
+		return report, err
+	}
+	for _, t := range stacks {
+		src, before := template{t, wordingOf(t.Format)}, len(report.Functions)
+		for _, f := range t.Functions {
+			if len(f.Events) > 0 && (chosen == nil || chosen == f) {
+				report.add(src, src.say, f, opts)
+			}
+		}
+		if chosen != nil && len(report.Functions) == before {
+			continue
+		}
+		for _, err := range t.Unread {
+			report.record(unknown(err, sam.Pos{}, "What it adds or leaves out was not checked.", src.hint()))
+		}
+		for _, note := range t.Notes {
+			report.record(Finding{scope, Info, note.Pos.String(), note.Text, "", note.Advice})
+		}
+	}
+	if len(report.Functions)+len(report.Findings) > 0 {
+		return report, nil
+	}
+	why := []string{"no function has an SQS event, so there is nothing to check."}
+	for _, note := range report.Notes {
+		why = append(why, note.Problem+".", note.Fix)
+	}
+	return report, errors.New(strings.TrimRight(strings.Join(why, " "), ". "))
+}
+
+// choose returns the function that name names, or nil for "".
+func choose(stacks []*sam.Template, name string) (chosen *sam.Function, err error) {
+	if name == "" {
+		return nil, nil
+	}
+	all := *stacks[0]
+	all.Functions = nil
+	for _, t := range stacks {
+		all.Functions = append(all.Functions, t.Functions...)
+	}
+	// The last part of a construct's path or of a Terraform address is enough.
+	found := slices.DeleteFunc(slices.Clone(all.Functions), func(f *sam.Function) bool {
+		return !strings.HasSuffix(f.ID, "/"+name) && !strings.HasSuffix(f.ID, "."+name)
+	})
+	if len(found) == 1 {
+		name = found[0].ID
+	}
+	if chosen, err = all.Function(name); err == nil && len(chosen.Events) == 0 {
+		err = fmt.Errorf("%s has no SQS event, so there is nothing to check", chosen.ID)
+	}
+	return chosen, err
+}
+
+// template is the source for a deployment that is read from files.
+type template struct {
+	*sam.Template
+	say *wording
+}
+
+func (t template) absent(kind, name string) error {
+	if t.Format == sam.Terraform {
+		return fmt.Errorf("%s %s is not in this configuration", kind, name)
+	}
+	return fmt.Errorf("%s %s is not in this template", kind, name)
+}
 
 func (t template) queue(arn string) (*sam.Queue, error) {
 	if q := t.Queue(arn); q != nil {
 		return q, nil
 	}
-	return nil, fmt.Errorf("queue %s is not in this template", arn)
+	return nil, t.absent("queue", arn)
 }
 
 func (t template) table(name string) (*sam.Table, error) {
 	if tb := t.Table(name); tb != nil && (tb.Name == name || tb.ARN == name) {
 		return tb, nil
 	}
-	return nil, fmt.Errorf("table %s is not in this template", name)
+	return nil, t.absent("table", name)
 }
 
 func (template) allows(f *sam.Function, action, arn string) (bool, error) {
 	return f.Permissions.Allows(action, arn)
 }
 
-func (template) clocks(f *sam.Function) ([]*sam.Clock, error) { return f.Clocks, nil }
+func (template) clocks(f *sam.Function) ([]*sam.Clock, error) { return f.Clocks, f.ClocksErr }
 
-func (template) hint() string {
-	return "Give any missing value with --parameter NAME=VALUE, or check the deployed function with --function NAME."
+func (t template) readers(arn string) (readers []reader, _ error) {
+	for _, f := range t.Functions {
+		for _, e := range f.Events {
+			if e.QueueARN.Value == arn && e.Enabled.Value {
+				readers = append(readers, reader{f, e})
+			}
+		}
+	}
+	return readers, nil
 }
+
+func (t template) feeders(dlq *sam.Queue) ([]*sam.Queue, error) {
+	return slices.DeleteFunc(slices.Clone(t.Queues), func(q *sam.Queue) bool { return q.DLQARN.Value != dlq.ARN }), nil
+}
+
+func (t template) hint() string { return t.say.hint }

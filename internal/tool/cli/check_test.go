@@ -33,7 +33,9 @@ func TestCheckCommand(t *testing.T) {
 		{"--backoff 30", 1, `--backoff="30": want a form like 30s`},
 		{"--parameter Unknown", 1, "NAME=VALUE"},
 		{"--parameter Typo=1", 1, `no parameter "Typo"`},
-		{"--function ship", 1, "takes no template"},
+		{"--function ship", 0, "Checked Ship"},
+		{"--function pack", 1, `no function "pack"; it has: Ship`},
+		{"--config-env prod", 1, "has none of samconfig.toml"},
 	} {
 		code, stdout, stderr := offline(t, append([]string{"check", soundTemplate}, strings.Fields(tc.args)...)...)
 		if code != tc.code || !strings.Contains(stdout+stderr, tc.want) {

@@ -12,6 +12,9 @@ import (
 // Unreserved is the ReservedConcurrency of a function that has none.
 const Unreserved = -1
 
+// DefaultPollers is the MaxPollers of an event in provisioned mode that sets none.
+const DefaultPollers = 200
+
 // Function is a Lambda function.
 type Function struct {
 	ID        string // the logical id
@@ -29,6 +32,7 @@ type Function struct {
 	Env         Field[map[string]Field[string]]
 	Events      []*Event // SQS events only
 	Clocks      []*Clock
+	ClocksErr   error // why there may be more clocks
 	Permissions Permissions
 
 	codeDir, buildMethod, runtime, handler Field[string]
@@ -45,6 +49,7 @@ type Event struct {
 	BatchSize      Field[int]
 	Window         Field[time.Duration]
 	MaxConcurrency Field[int]      // 0 if there is no limit
+	MaxPollers     Field[int]      // 0 unless the event is in provisioned mode
 	ReportsItems   Field[bool]     // ReportBatchItemFailures
 	Filters        Field[[]string] // patterns, as JSON
 }
@@ -74,10 +79,10 @@ func (t *Template) Function(name string) (*Function, error) {
 			return found[0], nil
 		}
 		if len(found) > 1 {
-			return nil, fmt.Errorf("%s: %q could be any of: %s", t.file, name, ids(found))
+			return nil, fmt.Errorf("%s: %q could be any of: %s", t.File, name, ids(found))
 		}
 	}
-	return nil, fmt.Errorf("%s has no function %q; it has: %s", t.file, name, cmp.Or(ids(t.Functions), "none"))
+	return nil, fmt.Errorf("%s has no function %q; it has: %s", t.File, name, cmp.Or(ids(t.Functions), "none"))
 }
 
 // functionName returns the name in a function's name or ARN, without its alias or version.
@@ -169,12 +174,19 @@ func (t *Template) readSubscription(r *resolver, id string, sub Value) *Event {
 	return e
 }
 
+// otherSources are the properties that only a mapping from a stream or a broker has.
+var otherSources = []string{
+	"StartingPosition", "Queues", "Topics", "SelfManagedEventSource", "SourceAccessConfigurations",
+	"AmazonManagedKafkaEventSourceConfig", "SelfManagedKafkaEventSourceConfig", "DocumentDBEventSourceConfig",
+}
+
 // readMappings gives each AWS::Lambda::EventSourceMapping from SQS to its function.
 func (t *Template) readMappings() {
 	for _, res := range t.OfType(typeMapping) {
 		e := t.readEvent(res.ID, res.Pos, res.Properties, "EventSourceArn")
-		stream := res.Properties.Get("StartingPosition").IsSet() || res.Properties.Get("Queues").IsSet()
-		if stream || e.QueueARN.Err == nil && !strings.Contains(e.QueueARN.Value, ":sqs:") {
+		other := slices.ContainsFunc(res.Properties.keys, func(key string) bool { return slices.Contains(otherSources, key) })
+		if other || e.QueueARN.Err == nil && !strings.Contains(e.QueueARN.Value, ":sqs:") {
+			t.Notes = append(t.Notes, Note{Pos: res.Pos, Text: res.ID + " is left out, because its source is not SQS"})
 			continue
 		}
 		target, err := res.Properties.Get("FunctionName").Text()
@@ -197,6 +209,9 @@ func (t *Template) readEvent(id string, pos Pos, props Value, queueKey string) *
 		BatchSize:      numberField(props.Get("BatchSize"), 10, 1),
 		Window:         numberField(props.Get("MaximumBatchingWindowInSeconds"), 0, time.Second),
 		MaxConcurrency: numberField(props.Get("ScalingConfig", "MaximumConcurrency"), 0, 1),
+	}
+	if pollers := props.Get("ProvisionedPollerConfig"); len(pollers.keys) > 0 || pollers.err != nil {
+		e.MaxPollers = numberField(pollers.Get("MaximumPollers"), DefaultPollers, 1)
 	}
 	if e.QueueARN.Err == nil && !strings.HasPrefix(e.QueueARN.Value, "arn:") {
 		e.QueueARN.Err = props.Get(queueKey).failed("the queue's ARN, such as !GetAtt MyQueue.Arn").err

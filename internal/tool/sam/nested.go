@@ -12,7 +12,7 @@ import (
 func (t *Template) onlyWatches(props Value) bool {
 	file := cmp.Or(props.Get("Location").text, props.Get("TemplateURL").text)
 	if !filepath.IsAbs(file) {
-		file = filepath.Join(filepath.Dir(t.file), file)
+		file = filepath.Join(filepath.Dir(t.File), file)
 	}
 	if _, read := t.watching[file]; !read {
 		t.watching[file] = isMonitoring(file)

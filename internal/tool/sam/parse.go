@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Limits on a template. The first is CloudFormation's own.
@@ -29,11 +31,11 @@ func parse(file string, data []byte) (Value, error) {
 		return Value{}, &Error{Pos{File: file}, "larger than 1 MiB, which is CloudFormation's limit"}
 	}
 	p := parser{file: file}
-	if data = bytes.TrimPrefix(data, []byte("\ufeff")); json.Valid(data) {
+	if data = ToUTF8(data); json.Valid(data) {
 		return p.value(readJSON(data), 0)
 	}
 	var root Value
-	for dec := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	for dec := yaml.NewDecoder(strings.NewReader(slashes.Replace(string(data)))); ; {
 		var doc yaml.Node
 		if err := dec.Decode(&doc); errors.Is(err, io.EOF) {
 			return root, nil
@@ -50,6 +52,22 @@ func parse(file string, data []byte) (Value, error) {
 			root = v
 		}
 	}
+}
+
+// ToUTF8 returns a file's text without a byte order mark, and decoded if that mark is UTF-16's.
+func ToUTF8(data []byte) []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // the decoders replace what is invalid
+	return text
+}
+
+// The YAML parser lacks the escape \/, so it gets the long form of the same
+// character. Outside double quotes that is no escape, and is changed back.
+const longSlash = `\U0000002F`
+
+var slashes = strings.NewReplacer(`\\`, `\\`, `\/`, longSlash)
+
+func scalarText(n *yaml.Node) string {
+	return strings.ReplaceAll(n.Value, longSlash, `\/`)
 }
 
 var unseenSpace = regexp.MustCompile(`(?m)^ *\t|\x{a0}`)
@@ -94,7 +112,7 @@ func (p *parser) value(n *yaml.Node, depth int) (Value, error) {
 		}
 	default:
 		if n.Tag != "!!null" {
-			v.kind, v.text = scalar, n.Value
+			v.kind, v.text = scalar, scalarText(n)
 			v.bare = n.Tag == "!!int" || n.Tag == "!!float" || n.Tag == "!!bool"
 		}
 	}
@@ -114,7 +132,7 @@ func (p *parser) fill(v *Value, n *yaml.Node, depth int) error {
 	var merged []Value
 	lines := map[string]int{}
 	for pair := range slices.Chunk(n.Content, 2) {
-		key, pos := pair[0].Value, Pos{p.file, pair[0].Line}
+		key, pos := scalarText(pair[0]), Pos{p.file, pair[0].Line}
 		item, err := p.value(pair[1], depth+1)
 		if err != nil {
 			return err

@@ -7,13 +7,13 @@ import (
 )
 
 // Permissions is what a function's role may do. Policy templates, AWS's managed
-// policies and connectors add only what they grant on SQS and DynamoDB.
+// policies and connectors add only what they grant on SQS, DynamoDB and KMS.
 type Permissions struct {
 	Pos        Pos
 	Statements []Statement
 	Unread     []error // policies whose content is unknown
 
-	anyAccount bool // the template was read for no particular account or region
+	AnyAccount bool // ARNs have stand-ins for their account and region
 }
 
 // Statement is a statement of an IAM policy.
@@ -25,7 +25,8 @@ type Statement struct {
 	Resources   []Field[string]
 	NotResource bool // it applies to all but Resources
 	Conditional bool
-	Implicit    bool // SAM adds it for an SQS event
+	Implicit    bool  // SAM adds it for an SQS event
+	Doubt       error // why it may not apply to Resources after all
 }
 
 // Allows reports whether the action is allowed on the resource. It returns an
@@ -67,12 +68,12 @@ func (p Permissions) applies(s Statement, action, arn string) (bool, error) {
 	if s.Conditional {
 		return false, &Error{s.Pos, "the statement has a Condition, which is not evaluated"}
 	}
-	return true, nil
+	return s.Doubt == nil, s.Doubt
 }
 
 // widen makes a pattern that spells out its account and region fit the stand-ins for them.
 func (p Permissions) widen(pattern string) string {
-	if parts := strings.SplitN(pattern, ":", 6); p.anyAccount && len(parts) == 6 {
+	if parts := strings.SplitN(pattern, ":", 6); p.AnyAccount && len(parts) == 6 {
 		return "arn:*:" + parts[2] + ":*:*:" + parts[5]
 	}
 	return pattern
@@ -99,21 +100,29 @@ func match(pattern, s string) bool {
 	return strings.Trim(pattern[p:], "*") == ""
 }
 
+// AddDocument adds a policy that is written in JSON.
+func (p *Permissions) AddDocument(pos Pos, policy string) { p.addDocument(textAt(pos, policy)) }
+
 func (p *Permissions) addDocument(doc Value) {
 	for _, v := range document(doc).Get("Statement").List() {
-		s := Statement{Pos: v.Pos, NotAction: v.Get("NotAction").IsSet(), NotResource: v.Get("NotResource").IsSet()}
-		s.Conditional = v.Get("Condition").IsSet()
-		named := Value{kind: list, items: slices.Concat(v.Get("Action").List(), v.Get("NotAction").List())}
-		actions, err := named.Texts()
-		effect := textField(v.Get("Effect"), "")
-		if err = cmp.Or(effect.Err, err); err != nil {
+		if s, err := readStatement(v); err != nil {
 			p.Unread = append(p.Unread, err)
-			continue
+		} else {
+			p.Statements = append(p.Statements, s)
 		}
-		s.Actions, s.Deny = actions, effect.Value == "Deny"
-		for _, resource := range slices.Concat(v.Get("Resource").List(), v.Get("NotResource").List()) {
-			s.Resources = append(s.Resources, textField(resource, ""))
-		}
-		p.Statements = append(p.Statements, s)
 	}
+}
+
+func readStatement(v Value) (Statement, error) {
+	named := Value{kind: list, items: slices.Concat(v.Get("Action").List(), v.Get("NotAction").List())}
+	actions, err := named.Texts()
+	effect := textField(v.Get("Effect"), "")
+	s := Statement{
+		Pos: v.Pos, Deny: effect.Value == "Deny", Actions: actions, Conditional: v.Get("Condition").IsSet(),
+		NotAction: v.Get("NotAction").IsSet(), NotResource: v.Get("NotResource").IsSet(),
+	}
+	for _, resource := range slices.Concat(v.Get("Resource").List(), v.Get("NotResource").List()) {
+		s.Resources = append(s.Resources, textField(resource, ""))
+	}
+	return s, cmp.Or(effect.Err, err)
 }

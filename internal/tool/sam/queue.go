@@ -18,6 +18,7 @@ type Queue struct {
 
 	Visibility Field[time.Duration]
 	Retention  Field[time.Duration]
+	Key        Field[QueueKey]
 
 	DLQARN          Field[string] // "" if there is no redrive policy
 	DLQ             *Queue        // nil also if the DLQ is not in the template
@@ -40,6 +41,7 @@ func (t *Template) readQueues(r *resolver) {
 		q := readQueue(res.Properties)
 		q.ID, q.Name = res.ID, r.name(res.ID, typeQueue)
 		q.ARN, q.URL, q.FIFO = r.arn(typeQueue, q.Name), r.queueURL(q.Name), queueinfo.IsFIFO(q.Name)
+		t.findKey(r, q)
 		t.Queues = append(t.Queues, q)
 	}
 	for _, q := range t.Queues {
@@ -68,6 +70,7 @@ func readQueue(props Value) *Queue {
 		DLQARN:          textField(redrive.Get("deadLetterTargetArn"), ""),
 		MaxReceiveCount: numberField(redrive.Get("maxReceiveCount"), 10, 1),
 	}
+	q.Key = field(props.Get("KmsMasterKeyId"), QueueKey{}, "a KMS key", func(s string) (QueueKey, bool) { return KeyOf(s), true })
 
 	attrs, err := map[string]string{}, cmp.Or(q.DLQARN.Err, q.MaxReceiveCount.Err)
 	if q.DLQARN.Value != "" {

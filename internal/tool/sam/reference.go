@@ -19,6 +19,8 @@ const (
 	typeManaged     = "AWS::IAM::ManagedPolicy"
 	typeTopic       = "AWS::SNS::Topic"
 	typeBucket      = "AWS::S3::Bucket"
+	typeKey         = "AWS::KMS::Key"
+	typeKeyAlias    = "AWS::KMS::Alias"
 )
 
 // naming says, for each type that can be referred to, which property and
@@ -34,6 +36,7 @@ var naming = map[string]struct{ property, service, path string }{
 	typeManaged:     {"ManagedPolicyName", "iam", "policy/"},
 	typeTopic:       {"TopicName", "sns", ""},
 	typeBucket:      {"BucketName", "s3", ""},
+	typeKey:         {"KeyId", "kms", "key/"},
 }
 
 // reference resolves what Ref, GetAtt and Sub name: "Thing" or "Thing.Attribute".
@@ -61,6 +64,9 @@ func (r *resolver) reference(pos Pos, target string) Value {
 	}
 	if typ == typeAlias || typ == "AWS::Lambda::Version" {
 		return r.once(id, pos, func() Value { return r.resolve(res.Get("Properties", "FunctionName")) })
+	}
+	if typ == typeKeyAlias {
+		return r.once(id, pos, func() Value { return r.resolve(res.Get("Properties", "AliasName")) })
 	}
 	if n, known := naming[typ]; known {
 		name := r.name(id, typ)
@@ -111,9 +117,12 @@ func (r *resolver) urlSuffix() string {
 
 func (r *resolver) parameter(pos Pos, name string, def Value) Value {
 	typ, v := def.Get("Type").text, def.Get("Default")
+	stored := strings.HasPrefix(typ, "AWS::SSM::Parameter::Value")
 	if s, ok := r.opts.Parameters[name]; ok {
 		v = textAt(pos, s)
-	} else if strings.HasPrefix(typ, "AWS::SSM::Parameter::Value") {
+	} else if s, ok := r.opts.Saved[name]; ok && !stored {
+		v = textAt(pos, s)
+	} else if stored {
 		return errorAt(pos, "parameter "+name+" is read from Parameter Store at deployment, and was given no value")
 	} else if !v.IsSet() {
 		return errorAt(pos, "parameter "+name+" has no default, and was given no value")
@@ -143,7 +152,7 @@ func (r *resolver) name(id, typ string) string {
 	return r.once("the name of "+id, props.Pos, func() Value {
 		name := r.resolve(props.Get(naming[typ].property)).text
 		if name == "" {
-			name = id
+			name = r.opts.Unnamed + id
 			if boolField(r.resolve(props.Get("FifoQueue")), false).Value {
 				name += ".fifo"
 			}

@@ -110,6 +110,9 @@ func (r *resolver) call(name string, arg Value) Value {
 		}
 		return r.resolve(textAt(arg.Pos, s))
 	case name == "Fn::ImportValue":
+		if s, ok := r.opts.Imports[r.resolve(arg).text]; ok {
+			return textAt(arg.Pos, s)
+		}
 		return errorAt(arg.Pos, "Fn::ImportValue reads another stack's output at deployment")
 	case slices.Contains([]string{"Fn::Sub", "Fn::If", "Fn::FindInMap", "Fn::Join", "Fn::Split", "Fn::Select"}, name):
 		return errorAt(arg.Pos, fmt.Sprintf("%s cannot take %d arguments", name, len(args)))

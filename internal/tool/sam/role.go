@@ -8,10 +8,11 @@ import (
 
 const pollActions = "sqs:ReceiveMessage sqs:DeleteMessage sqs:GetQueueAttributes"
 
-// policyTemplates are SAM's templates that grant calls on messages or items, from
+// policyTemplates are SAM's templates that grant calls on messages, items or keys, from
 // samtranslator/policy_templates_data/policy_templates.json.
 var policyTemplates = map[string]string{
 	"SQSPollerPolicy":      pollActions + " sqs:ChangeMessageVisibility sqs:ChangeMessageVisibilityBatch sqs:DeleteMessageBatch",
+	"KMSDecryptPolicy":     "kms:Decrypt",
 	"SQSSendMessagePolicy": "sqs:SendMessage*",
 	"DynamoDBReadPolicy":   "dynamodb:GetItem dynamodb:Scan dynamodb:Query dynamodb:BatchGetItem dynamodb:DescribeTable",
 	"DynamoDBWritePolicy":  "dynamodb:PutItem dynamodb:UpdateItem dynamodb:BatchWriteItem",
@@ -25,7 +26,7 @@ var policyTemplates = map[string]string{
 // calls on messages and items that each grants on every resource.
 var managedPolicies = map[string]string{
 	"AdministratorAccess":                         "*",
-	"PowerUserAccess":                             "sqs:* dynamodb:*",
+	"PowerUserAccess":                             "sqs:* dynamodb:* kms:*",
 	"AmazonSQSFullAccess":                         "sqs:*",
 	"AmazonSQSReadOnlyAccess":                     "sqs:GetQueueAttributes sqs:GetQueueUrl",
 	"AmazonDynamoDBFullAccess":                    "dynamodb:*",
@@ -60,7 +61,7 @@ type roleReader struct {
 }
 
 func (t *Template) readPermissions(r *resolver, res Resource, f *Function) Permissions {
-	p := roleReader{Permissions{anyAccount: r.opts.Account == standInAccount}, t, r}
+	p := roleReader{Permissions{AnyAccount: r.opts.Account == standInAccount}, t, r}
 	roleName := r.name(res.ID+"Role", typeRole)
 	if role := res.Properties.Get("Role"); role.IsSet() {
 		roleName = p.addRole(role) // SAM then ignores Policies
@@ -81,6 +82,9 @@ func (t *Template) readPermissions(r *resolver, res Resource, f *Function) Permi
 			p.addDocument(policy.Properties.Get("PolicyDocument"))
 		}
 	}
+	for _, key := range t.OfType(typeKey) {
+		p.addKeyPolicy(key.Properties.Get("KeyPolicy"), r.arn(typeKey, r.name(key.ID, typeKey)), roleName)
+	}
 	for _, other := range t.Resources {
 		if other.Type == "AWS::Serverless::Connector" {
 			p.addConnector(f.ID, other.Properties.Get("Source", "Id").text, other.Properties)
@@ -92,7 +96,7 @@ func (t *Template) readPermissions(r *resolver, res Resource, f *Function) Permi
 	return p.Permissions
 }
 
-func (p *roleReader) grant(pos Pos, actions string, resource Field[string]) {
+func (p *Permissions) grant(pos Pos, actions string, resource Field[string]) {
 	if actions != "" {
 		p.Statements = append(p.Statements, Statement{Pos: pos, Actions: strings.Fields(actions), Resources: []Field[string]{resource}})
 	}
@@ -147,6 +151,8 @@ func (p *roleReader) addEntry(policy Value) {
 			typ := typeTable
 			if strings.HasPrefix(name, "SQS") {
 				typ = typeQueue
+			} else if strings.HasPrefix(name, "KMS") {
+				typ = typeKey
 			}
 			resource := textField(args.Get(naming[typ].property), "")
 			resource.Value = p.r.arn(typ, resource.Value)
@@ -164,12 +170,19 @@ func (p *roleReader) addManaged(ref Value) {
 		p.addDocument(policy.Properties.Get("PolicyDocument"))
 		return
 	}
-	actions, known := managedPolicies[ref.text[strings.LastIndex(ref.text, "/")+1:]]
-	if known && (!strings.HasPrefix(ref.text, "arn:") || strings.Contains(ref.text, ":iam::aws:policy/")) {
-		p.grant(ref.Pos, actions, Field[string]{Value: "*"})
-		return
+	if !p.AddAWSPolicy(ref.Pos, ref.text) {
+		p.Unread = append(p.Unread, cmp.Or[error](ref.err, &Error{ref.Pos, "the content of policy " + ref.text + " is not in this template"}))
 	}
-	p.Unread = append(p.Unread, cmp.Or[error](ref.err, &Error{ref.Pos, "the content of policy " + ref.text + " is not in this template"}))
+}
+
+// AddAWSPolicy adds one of AWS's managed policies, by name or ARN, and reports whether it knows it.
+func (p *Permissions) AddAWSPolicy(pos Pos, ref string) bool {
+	actions, known := managedPolicies[ref[strings.LastIndex(ref, "/")+1:]]
+	known = known && (!strings.HasPrefix(ref, "arn:") || strings.Contains(ref, ":iam::aws:policy/"))
+	if known {
+		p.grant(pos, actions, Field[string]{Value: "*"})
+	}
+	return known
 }
 
 func (p *roleReader) addConnector(function, source string, props Value) {

@@ -1,5 +1,5 @@
 // Package sam reads SAM and CloudFormation templates, in YAML or JSON, into
-// functions, queues and tables.
+// functions, queues and tables. The readers of other formats fill the same types.
 //
 // Loading fails only if the file is not a template or passes a limit: 1 MiB,
 // 100 levels, 1,000 keys in a map, and 200,000 values or 16 MiB of text once
@@ -27,23 +27,30 @@ type Options struct {
 	Stack      string            // AWS::StackName; default "local"
 	Prefix     string            // goes before every physical name, the template's own too
 	Endpoint   string            // start of queue URLs; default AWS's, for the region
+
+	Saved   map[string]string // as Parameters, which win; a name that the template lacks is ignored
+	Imports map[string]string // what Fn::ImportValue finds, by the export's name
+	Unnamed string            // goes before a logical id that stands in for a physical name
 }
 
 // Template is a resolved template. Its lists are in the file's order and leave
 // out resources whose condition is false.
 type Template struct {
-	Functions []*Function
-	Queues    []*Queue
-	Tables    []*Table
-	Resources []Resource // of every type
-	Outputs   Value
+	File       string
+	Format     Format
+	Parameters []string // the names that it declares
+	Functions  []*Function
+	Queues     []*Queue
+	Tables     []*Table
+	Resources  []Resource // of every type
+	Outputs    Value
 
 	// Unread names the parts that may add or remove resources unseen: macros,
 	// loops, conditions that could not be resolved, and nested stacks that hold
 	// more than alarms and dashboards.
 	Unread []error
+	Notes  []Note
 
-	file     string
 	watching map[string]bool // what onlyWatches found, by file
 }
 
@@ -107,7 +114,7 @@ func Parse(file string, data []byte, opts Options) (*Template, error) {
 	opts.Stack = cmp.Or(opts.Stack, "local")
 
 	r := &resolver{opts: opts, root: root, memo: map[string]Value{}}
-	t := &Template{file: file, watching: map[string]bool{}, Outputs: r.resolve(root.Get("Outputs"))}
+	t := &Template{Format: formatOf(root), File: file, Parameters: declared, watching: map[string]bool{}, Outputs: r.resolve(root.Get("Outputs"))}
 	t.readResources(r)
 	t.readQueues(r)
 	for _, res := range t.OfType(typeTable, typeGlobalTable, typeSimpleTable) {
@@ -116,6 +123,7 @@ func Parse(file string, data []byte, opts Options) (*Template, error) {
 	for _, res := range t.OfType(typeFunction, typeLambda) {
 		t.Functions = append(t.Functions, t.readFunction(r, res))
 	}
+	t.readReplicas()
 	t.readMappings()
 	t.readSchedules()
 	if r.exceeded != nil {
@@ -150,6 +158,7 @@ func (t *Template) readResources(r *resolver) {
 		if exists, err := r.exists(raw); err != nil {
 			t.Unread = append(t.Unread, fmt.Errorf("%w; so %s is taken to exist", err, id))
 		} else if !exists {
+			t.noteLeftOut(id, raw)
 			continue
 		}
 		props := raw.Get("Properties")

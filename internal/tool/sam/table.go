@@ -14,6 +14,7 @@ type Table struct {
 	Key     Field[Key]
 	Indexes Field[[]Index] // global secondary indexes
 	TTL     Field[string]  // the attribute; "" if TTL is off
+	Global  bool           // it has a replica in another Region
 }
 
 // Key is a key schema. Range is zero if there is no sort key.
@@ -39,6 +40,8 @@ func readTable(r *resolver, res Resource) *Table {
 	props, name := res.Properties, r.name(res.ID, res.Type)
 	t := &Table{ID: res.ID, Pos: res.Pos, Name: name, ARN: r.arn(res.Type, name)}
 
+	t.Global = len(props.Get("Replicas").List()) > 1 // the list includes the table's own Region
+
 	ttl := props.Get("TimeToLiveSpecification")
 	t.TTL = textField(ttl.Get("AttributeName"), "")
 	if on := boolField(ttl.Get("Enabled"), false); !on.Value {
@@ -62,6 +65,15 @@ func readTable(r *resolver, res Resource) *Table {
 		t.Indexes.Err = cmp.Or(t.Indexes.Err, name.Err, key.Err)
 	}
 	return t
+}
+
+// readReplicas finds the replicas that the CDK adds to a plain table.
+func (t *Template) readReplicas() {
+	for _, res := range t.OfType("Custom::DynamoDBReplica") {
+		if table := t.Table(res.Properties.Get("TableName").text); table != nil {
+			table.Global = true
+		}
+	}
 }
 
 func readKey(schema Value, definitions []Value) Field[Key] {

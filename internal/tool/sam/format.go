@@ -1,0 +1,56 @@
+package sam
+
+import (
+	"errors"
+	"slices"
+	"strings"
+)
+
+// Format is the tool in whose words a user wrote a deployment.
+type Format int
+
+// The formats. CloudFormation includes SAM.
+const (
+	CloudFormation Format = iota
+	CDK
+	Serverless
+	Terraform
+)
+
+// ErrAfterApply is in the error of a value that a Terraform plan does not hold yet.
+var ErrAfterApply = errors.New("known only after apply")
+
+// Note is something that a reader left out or assumed, which is no fault.
+type Note struct {
+	Pos          Pos
+	Text, Advice string
+}
+
+// formatOf recognizes the tool that wrote a template.
+func formatOf(root Value) Format {
+	resources := root.Get("Resources")
+	fromCDK := func(res Value) bool {
+		return res.Get("Metadata", "aws:cdk:path").kind == scalar || res.Get("Type").text == "AWS::CDK::Metadata"
+	}
+	switch {
+	case strings.Contains(root.Get("Description").text, "this Serverless application"),
+		root.Get("Outputs", "ServerlessDeploymentBucketName").kind == mapping:
+		return Serverless
+	case root.Get("Rules", "CheckBootstrapVersion").kind == mapping, slices.ContainsFunc(resources.items, fromCDK):
+		return CDK
+	}
+	return CloudFormation
+}
+
+// noteLeftOut notes a consumer of SQS whose condition is false.
+func (t *Template) noteLeftOut(id string, raw Value) {
+	fromSQS := func(event Value) bool {
+		return event.Get("Type").text == "SQS" || event.Get("Properties", "SqsSubscription").IsSet()
+	}
+	if raw.Get("Type").text == typeMapping || slices.ContainsFunc(raw.Get("Properties", "Events").items, fromSQS) {
+		t.Notes = append(t.Notes, Note{
+			raw.Pos, id + " is left out, because its condition " + raw.Get("Condition").text + " is false",
+			"To include it, give the values that make the condition true with --parameter NAME=VALUE.",
+		})
+	}
+}

@@ -1,0 +1,112 @@
+package terraform
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sqskit/sqskit/internal/tool/sam"
+)
+
+func (r *reader) readFunctions() {
+	functions := map[*resource]*sam.Function{}
+	for _, res := range r.byType[typeFunction] {
+		functions[res] = &sam.Function{
+			ID: res.address, Pos: res.pos(), Name: res.name(), ARN: r.arn(res),
+			Timeout:             number(res.get("timeout"), 3*time.Second, time.Second),
+			ReservedConcurrency: number(res.get("reserved_concurrent_executions"), sam.Unreserved, 1),
+			LogLevel:            res.get("logging_config").get("application_log_level").text(),
+			Env:                 r.readEnv(res.get("environment").get("variables")),
+		}
+		r.t.Functions = append(r.t.Functions, functions[res])
+	}
+	for _, mapping := range r.byType["aws_lambda_event_source_mapping"] {
+		e := r.readMapping(mapping)
+		if e == nil {
+			r.t.Notes = append(r.t.Notes, sam.Note{Pos: mapping.pos(), Text: mapping.address + " is left out, because its source is not SQS"})
+			continue
+		}
+		name := mapping.get("function_name")
+		res, err := r.function(name)
+		f := functions[res]
+		if f == nil {
+			f = unseenFunction(name, cmp.Or(err, outside(name, "function")))
+			r.t.Functions = append(r.t.Functions, f)
+		}
+		f.Events = append(f.Events, e)
+	}
+	r.readClocks(functions)
+	for res, f := range functions {
+		if len(f.Events) > 0 {
+			f.Permissions = r.readPermissions(res.get("role"))
+		}
+	}
+	for _, f := range functions {
+		f.Permissions.AnyAccount = r.standIns
+	}
+}
+
+func (r *reader) function(a attribute) (*resource, error) {
+	return r.linkThrough(a, typeFunction, typeAlias, "function_name")
+}
+
+// unseenFunction stands for a mapping's function that cannot be found, so that the mapping and its queue are still checked.
+func unseenFunction(name attribute, why error) *sam.Function {
+	f := &sam.Function{ID: cmp.Or(name.known(), "the function of "+name.res.address), Pos: name.res.pos()}
+	f.Timeout.Err, f.ReservedConcurrency.Err, f.LogLevel.Err, f.Env.Err, f.ClocksErr = why, why, why, why, why
+	f.Permissions.Unread = []error{why}
+	return f
+}
+
+func (r *reader) readEnv(variables attribute) sam.Field[map[string]sam.Field[string]] {
+	env := sam.Field[map[string]sam.Field[string]]{Value: map[string]sam.Field[string]{}, Pos: variables.res.pos()}
+	if variables.isUnknown() {
+		env.Err = variables.pending()
+	}
+	for _, names := range []object{as[object](variables.value), as[object](variables.unknown)} {
+		for name := range names {
+			env.Value[name] = variables.get(name).text()
+		}
+	}
+	// These two name resources, so the configuration can tell what the plan does not.
+	find := func(name, typ string, spell func(*resource) string) {
+		if a := variables.get(name); a.isUnknown() && env.Err == nil {
+			if res, _ := r.link(a, typ); res != nil { // or else the variable keeps its error
+				env.Value[name] = sam.Field[string]{Value: spell(res), Pos: env.Pos}
+			}
+		}
+	}
+	find("IDEMPOTENCY_TABLE", typeTable, (*resource).name)
+	find("REPAIR_QUEUE_URL", typeQueue, queueURL)
+	return env
+}
+
+// otherSources are the attributes that only a mapping from a stream or a broker has.
+var otherSources = []string{"starting_position", "queues", "topics", "self_managed_event_source", "document_db_event_source_config"}
+
+// readMapping returns nil if the source is not SQS.
+func (r *reader) readMapping(res *resource) *sam.Event {
+	source := r.linkARN(res.get("event_source_arn"), typeQueue)
+	if source.Err == nil && !strings.Contains(source.Value, ":sqs:") || slices.ContainsFunc(otherSources, func(name string) bool { return res.get(name).isSet() }) {
+		return nil
+	}
+	types := res.get("function_response_types").texts()
+	e := &sam.Event{
+		ID: res.address, Pos: res.pos(), QueueARN: source, Queue: r.t.Queue(source.Value),
+		Enabled:        res.get("enabled").flag(true),
+		BatchSize:      number(res.get("batch_size"), 10, 1),
+		Window:         number(res.get("maximum_batching_window_in_seconds"), 0, time.Second),
+		MaxConcurrency: number(res.get("scaling_config").get("maximum_concurrency"), 0, 1),
+		ReportsItems:   sam.Field[bool]{Value: slices.Contains(types.Value, "ReportBatchItemFailures"), Err: types.Err, Pos: types.Pos},
+		Filters:        sam.Field[[]string]{Pos: res.pos()},
+	}
+	if pollers := res.get("provisioned_poller_config"); pollers.isSet() {
+		e.MaxPollers = number(pollers.get("maximum_pollers"), sam.DefaultPollers, 1)
+	}
+	for _, filter := range res.get("filter_criteria").get("filter").items() {
+		pattern := filter.get("pattern").text()
+		e.Filters.Value, e.Filters.Err = append(e.Filters.Value, pattern.Value), cmp.Or(e.Filters.Err, pattern.Err)
+	}
+	return e
+}

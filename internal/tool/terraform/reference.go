@@ -1,0 +1,93 @@
+package terraform
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// sources is where an unknown value comes from.
+type sources struct {
+	resources []*resource // those of which it uses something unknown
+	opaque    bool        // it may come from others too: a plan does not show locals
+
+	seen map[step]bool
+}
+
+type step struct {
+	in   *scope
+	expr string
+}
+
+// sources follows a's references through variables, outputs and for_each.
+func (a attribute) sources() sources {
+	s := sources{opaque: a.expr == nil, seen: map[step]bool{}}
+	s.follow(a.res.scope, a.expr)
+	return s
+}
+
+func (s sources) ofType(types ...string) []*resource {
+	return slices.DeleteFunc(slices.Clone(s.resources), func(r *resource) bool { return !slices.Contains(types, r.typ) })
+}
+
+// reference splits one into a name, a key and an attribute or output.
+var reference = regexp.MustCompile(`^((?:data\.)?[\pL\pN_-]+\.[\pL\pN_-]+)(\[(?:\d+|"(?:[^"\\]|\\.)*")\])?(?:\.([\pL\pN_-]+))?`)
+
+// follow adds the sources of an expression that is written in the block of in.
+func (s *sources) follow(in *scope, expr json.RawMessage) {
+	at := step{in, string(expr)}
+	if s.seen[at] || in.parent == nil {
+		return
+	}
+	s.seen[at] = true
+	refs := as[struct{ References []string }](expr).References
+	byKey := slices.ContainsFunc(refs, func(ref string) bool { return ref == "each.key" || ref == "count.index" }) || string(expr) == string(in.ForEach)
+	for i, ref := range refs {
+		parts := reference.FindStringSubmatch(ref)
+		if parts == nil || i > 0 && (strings.HasPrefix(refs[i-1], ref+".") || strings.HasPrefix(refs[i-1], ref+"[")) {
+			continue // a plan repeats each reference in ever shorter forms
+		}
+		name, key, member := parts[1], parts[2], parts[3]
+		switch kind, variable, _ := strings.Cut(name, "."); {
+		case kind == "local":
+			s.opaque = true
+		case kind == "var":
+			s.follow(in.parent, in.parent.Expressions[variable])
+		case name == "each.value":
+			s.follow(in, in.ForEach)
+		default:
+			for _, target := range in.instances(name, key, byKey) {
+				s.add(target, member)
+			}
+		}
+	}
+}
+
+// instances returns what a reference beside s can mean. byKey says that it is picked by s's own key.
+func (s *scope) instances(name, key string, byKey bool) []*scope {
+	all := slices.DeleteFunc(slices.Clone(s.parent.inside), func(c *scope) bool { return c.name != name || key != "" && c.key != key })
+	if i := slices.IndexFunc(all, func(c *scope) bool { return c.key == s.key }); i >= 0 && byKey {
+		return all[i : i+1]
+	}
+	return all
+}
+
+// add adds an attribute of a resource or an output of a module. "" means any.
+func (s *sources) add(target *scope, member string) {
+	if res := target.res; res != nil {
+		unknown := as[bool](res.unknown[member]) || member == "" && as[bool](res.unknown["id"])
+		if unknown && !slices.Contains(s.resources, res) {
+			s.resources = append(s.resources, res)
+		}
+		return
+	}
+	if target.Module == nil {
+		return
+	}
+	for name, output := range target.Module.Outputs {
+		if member == name || member == "" {
+			s.follow(&scope{parent: target}, output.Expression)
+		}
+	}
+}
