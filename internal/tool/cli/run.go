@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -17,8 +18,9 @@ import (
 )
 
 type runFlags struct {
-	template, endpoint, groupBy string
-	env, parameters             []string
+	template, endpoint          string
+	groupBy, kind, as           string
+	env, parameters, attributes []string
 	realTime, json, ui          bool
 }
 
@@ -43,6 +45,9 @@ Without FILE, it reads what is piped in, or else the function's messages.jsonl.`
 	flags.StringArrayVar(&f.parameters, "parameter", nil, "set a template parameter, as `NAME=VALUE` (repeatable)")
 	flags.StringArrayVar(&f.env, "env", nil, "set a variable in the function's environment, as `NAME=VALUE` (repeatable)")
 	flags.StringVar(&f.groupBy, "group-by", "", "take each message's FIFO group from this `FIELD` of its body, such as customer.id")
+	flags.StringVar(&f.kind, "kind", "", "send each message as a job of this `KIND`")
+	flags.StringArrayVar(&f.attributes, "attribute", nil, "give each message an attribute, as `NAME=VALUE` (repeatable)")
+	flags.StringVar(&f.as, "as", "", "read FILE's values as bodies, or as messages in AWS's forms (default by their shape)")
 	flags.BoolVar(&f.realTime, "real-time", false, fmt.Sprintf("wait as long as AWS would, not %d times less", local.DefaultSpeedup))
 	flags.StringVar(&f.endpoint, "endpoint-url", "", "use this server, such as LocalStack, for every AWS service (default $AWS_ENDPOINT_URL)")
 	flags.BoolVar(&f.json, "json", false, "print the summary as JSON, and all else to standard error")
@@ -56,7 +61,11 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	name, messages, err := readMessages(cmd, cfg, args[1:], f.groupBy)
+	opts, err := f.fileOptions()
+	if err != nil {
+		return err
+	}
+	name, file, err := readMessages(cmd, cfg, args[1:], opts)
 	if err != nil {
 		return err
 	}
@@ -80,14 +89,18 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 		}()
 	}
 
+	stack.Note("for other commands, with any credentials: " + targetOf(stack))
+	for _, note := range file.Notes {
+		stack.Note(note)
+	}
 	stack.Note(fmt.Sprintf("sending %s to %s", name, stack.Queue.Name))
 	if cfg.Speedup > 1 {
 		stack.Note(fmt.Sprintf("waits are %d times shorter than shown, down to 1s (see --real-time)", cfg.Speedup))
 	}
-	if stack.Queue.FIFO && slices.ContainsFunc(messages[1:], func(m msgfile.Message) bool { return m.MessageGroupId == nil }) {
+	if stack.Queue.FIFO && slices.ContainsFunc(file.Messages[1:], func(m msgfile.Message) bool { return m.MessageGroupId == nil }) {
 		stack.Note("messages without a FIFO group all go in one (see --group-by)")
 	}
-	if err := stack.Send(ctx, messages); err != nil {
+	if err := stack.Send(ctx, file.Messages); err != nil {
 		return err
 	}
 	summary, err := stack.Drain(ctx)
@@ -101,6 +114,15 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	return err
 }
 
+// targetOf returns the flags with which other commands reach a run.
+func targetOf(stack *local.Stack) string {
+	flags := "--endpoint-url " + *stack.AWS.BaseEndpoint + " --region " + stack.AWS.Region
+	if stack.Table != "" {
+		flags += " --table " + stack.Table
+	}
+	return flags + " --queue " + stack.Queue.URL
+}
+
 func (f *runFlags) config(cmd *cobra.Command, function string) (cfg local.Config, err error) {
 	cfg = local.Config{Template: f.template, Function: function, Endpoints: local.Endpoints{Default: f.endpoint}}
 	if f.endpoint == "" {
@@ -111,7 +133,7 @@ func (f *runFlags) config(cmd *cobra.Command, function string) (cfg local.Config
 		}
 	}
 	if !f.realTime {
-		cfg.Speedup = local.DefaultSpeedup
+		cfg.Speedup, cfg.Patience = local.DefaultSpeedup, time.Minute
 	}
 	live := cmd.OutOrStdout()
 	if f.json {

@@ -9,14 +9,26 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sqskit/sqskit/internal/engine/codec"
 	"github.com/sqskit/sqskit/internal/tool/local"
 	"github.com/sqskit/sqskit/internal/tool/msgfile"
 	"github.com/sqskit/sqskit/internal/tool/sam"
 )
 
+func (f *runFlags) fileOptions() (opts msgfile.Options, err error) {
+	opts = msgfile.Options{GroupBy: f.groupBy, As: msgfile.Reading(f.as)}
+	if f.as != "" && opts.As != msgfile.Bodies && opts.As != msgfile.Messages {
+		return opts, fmt.Errorf("--as %s: write %s or %s", f.as, msgfile.Bodies, msgfile.Messages)
+	}
+	if opts.Attributes, err = keyValues("attribute", f.attributes); err == nil && f.kind != "" {
+		opts.Attributes[codec.KindAttribute] = f.kind
+	}
+	return opts, err
+}
+
 // readMessages reads run's input, which has at least one message: the file if
 // there is one, else what is piped in, else the function's sample.
-func readMessages(cmd *cobra.Command, cfg local.Config, file []string, groupBy string) (string, []msgfile.Message, error) {
+func readMessages(cmd *cobra.Command, cfg local.Config, file []string, opts msgfile.Options) (string, msgfile.File, error) {
 	var name string
 	var err error
 	in := cmd.InOrStdin()
@@ -27,7 +39,7 @@ func readMessages(cmd *cobra.Command, cfg local.Config, file []string, groupBy s
 		name = "-"
 	default:
 		if name, err = sampleFile(cfg); err != nil {
-			return "", nil, err
+			return "", msgfile.File{}, err
 		}
 	}
 	if name == "-" {
@@ -35,26 +47,26 @@ func readMessages(cmd *cobra.Command, cfg local.Config, file []string, groupBy s
 	} else {
 		f, err := os.Open(name)
 		if err != nil {
-			return "", nil, err
+			return "", msgfile.File{}, err
 		}
 		defer f.Close()
 		in = f
 	}
 
 	// A read from a pipe or a terminal cannot be interrupted, only abandoned.
-	var read []msgfile.Message
+	var read msgfile.File
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		read, err = msgfile.Read(name, in, groupBy)
+		read, err = opts.Read(name, in)
 		done <- err
 	}()
 	select {
 	case <-cmd.Context().Done():
-		return "", nil, context.Cause(cmd.Context())
+		return "", msgfile.File{}, context.Cause(cmd.Context())
 	case err = <-done:
 	}
-	if err == nil && len(read) == 0 {
+	if err == nil && len(read.Messages) == 0 {
 		err = fmt.Errorf("%s has no messages", name)
 	}
 	return name, read, err

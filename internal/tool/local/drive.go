@@ -56,8 +56,9 @@ func (s *Stack) Send(ctx context.Context, messages []msgfile.Message) error {
 }
 
 // Drain waits until the function's queue is empty and no job is parked, other
-// than at a paused gate. It sums up the messages since the last time that this
-// was so. With an error, it sums up how far they got.
+// than at a gate that is paused or has outlasted [Config.Patience]. It sums up
+// the messages since the last time that this was so.
+// With an error, it sums up how far they got.
 func (s *Stack) Drain(ctx context.Context) (Summary, error) {
 	quiet, reported := 0, time.Now()
 	var away parking
@@ -80,12 +81,10 @@ func (s *Stack) Drain(ctx context.Context) (Summary, error) {
 		// Some servers count a message nowhere for the moment in which it is received.
 		return quiet == 2, cmp.Or(context.Cause(s.alive), err)
 	})
-	if err == nil {
-		for _, gate := range away.paused {
-			s.Note(gate + " is paused, so its jobs stay parked")
-		}
-	}
 	summary := s.tally.summarise(err == nil)
+	if err == nil {
+		summary.HeldBy = away.heldBy
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	var depthErr error

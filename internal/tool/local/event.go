@@ -20,6 +20,7 @@ type Job struct {
 	Time        time.Time `json:"timestamp"`
 	MessageID   string    `json:"messageId"`
 	Handler     string    `json:"handler"`
+	Kind        string    `json:"kind"`
 	Key         string    `json:"key"`
 	Outcome     string    `json:"outcome"` // one of the handler's, or "failed"
 	Attempt     int       `json:"attempt"` // 0 if the job did not run
@@ -39,6 +40,7 @@ type Job struct {
 const (
 	succeeded  = "succeeded"
 	skipped    = "skipped"
+	cancelled  = "cancelled"
 	duplicate  = "duplicate"
 	parked     = "parked"
 	dead       = "dead"
@@ -48,8 +50,13 @@ const (
 
 func (job Job) died() bool { return job.Outcome == dead || job.Outcome == deadLetter }
 
-// record returns the id of the job's record. A line has the key as the id has it.
-func (job Job) record() string { return record.ID(job.Handler, record.KindJob, "") + job.Key }
+func (job Job) done() bool {
+	return job.Outcome == succeeded || job.Outcome == skipped || job.Outcome == cancelled
+}
+
+// record tells jobs apart. It is the id of the job's record, unless its route
+// has adopted the keys of an earlier handler. A line has the key as the id has it.
+func (job Job) record() string { return record.JobID(job.Handler, job.Kind, "") + job.Key }
 
 // Note passes a remark to [Config.OnEvent].
 func (s *Stack) Note(note string) { s.emit(Event{Note: note}) }

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/sqskit/sqskit/idempotency"
 	"github.com/sqskit/sqskit/internal/engine/gate"
@@ -46,21 +48,23 @@ func peek[T any](r *http.Request, call *T) {
 // A parking is what the index says of the parked jobs.
 type parking struct {
 	waitsFor string   // of one job that the clock is to wake; empty if there is none
-	paused   []string // the gates at which all the others wait; complete only if there is none
+	heldBy   []string // why all the others stay; complete only if there is none
+	patience time.Duration
 }
 
 func (s *Stack) readParking(ctx context.Context) (p parking, err error) {
+	p.patience = s.cfg.Patience
 	for key := range s.shards.Range {
 		if err = p.read(ctx, idempotency.NewDynamoDB(s.DynamoDB, key.(shard).table), key.(shard).name); err != nil || p.waitsFor != "" {
 			break
 		}
 	}
-	slices.Sort(p.paused)
-	p.paused = slices.Compact(p.paused)
+	slices.Sort(p.heldBy)
+	p.heldBy = slices.Compact(p.heldBy)
 	return p, err
 }
 
-// read skips from line to line of a shard, as far as the first that is not paused.
+// read skips from line to line of a shard, as far as the first that is not held.
 func (p *parking) read(ctx context.Context, table *idempotency.DynamoDB, shard string) error {
 	for after := ""; ; {
 		items, err := table.Waiting(ctx, shard, after, 1)
@@ -72,22 +76,26 @@ func (p *parking) read(ctx context.Context, table *idempotency.DynamoDB, shard s
 			p.waitsFor = "its time"
 			return nil
 		}
-		paused, err := pausedAt(ctx, table, place)
-		if paused == "" {
+		held, err := p.hold(ctx, table, place)
+		if held == "" {
 			p.waitsFor = gateName(record.HandlerOf(place.Gate), place.Key)
 			return err
 		}
-		p.paused, after = append(p.paused, paused), place.PastLine()
+		p.heldBy, after = append(p.heldBy, held), place.PastLine()
 	}
 }
 
-// pausedAt names the gate or the key whose pause holds a line, if any does.
-func pausedAt(ctx context.Context, table idempotency.Store, line record.Place) (string, error) {
+// hold says why the run does not wait for a line, or nothing if it does.
+func (p *parking) hold(ctx context.Context, table idempotency.Store, line record.Place) (string, error) {
 	for _, key := range slices.Compact([]string{"", line.Key}) {
-		if state, err := gate.Read(ctx, table, line.Gate, key); err != nil {
+		state, err := gate.Read(ctx, table, line.Gate, key)
+		switch name := gateName(record.HandlerOf(line.Gate), key); {
+		case err != nil:
 			return "", err
-		} else if state.Paused {
-			return gateName(record.HandlerOf(line.Gate), key), nil
+		case state.Paused:
+			return name + " is paused, so its jobs stay parked", nil
+		case state.Open && p.patience > 0 && time.Since(state.Since) > p.patience:
+			return fmt.Sprintf("the breaker of %s has been open for over %v, so the run leaves its jobs parked; is its dependency running?", name, p.patience), nil
 		}
 	}
 	return "", nil

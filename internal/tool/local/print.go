@@ -78,7 +78,9 @@ func logText(line string) string {
 	return join(" ", parts...)
 }
 
-func (f Failure) name() string { return cmp.Or(text.Clip(f.Key, maxShownKey), f.MessageID) }
+func (f Failure) name() string {
+	return join(" ", f.Kind, cmp.Or(text.Clip(f.Key, maxShownKey), f.MessageID))
+}
 
 func (f Failure) cause() string {
 	var step, repair string
@@ -101,13 +103,18 @@ func (s Summary) Print(w io.Writer) {
 		}
 	}
 	optional(s.Skipped, "skipped")
+	optional(s.Cancelled, "cancelled")
 	optional(len(s.Lost), "lost")
 	optional(s.Pending, "pending")
 	optional(s.Parked, "still parked")
 	fmt.Fprintf(w, "\n%s: %s\n", count(s.Messages, "message"), join(", ", parts...))
 	parts = []string{fmt.Sprint(s.Retried, " retried")}
 	optional(s.Woken, "parked and woken")
+	optional(s.SentByJobs, "sent by jobs")
 	fmt.Fprintf(w, "%s; the DLQ holds %d\n", join(", ", parts...), s.InDLQ)
+	for _, reason := range s.HeldBy {
+		fmt.Fprintln(w, text.Line(reason))
+	}
 	printFailures(w, "Dead", s.Dead)
 	printFailures(w, "Lost (failed, but deleted from the queue)", s.Lost)
 }

@@ -44,6 +44,10 @@ type Config struct {
 	// and leases keep their length. 0 and 1 are real time.
 	Speedup int
 
+	// Patience is how long [Stack.Drain] waits for jobs at an open breaker, in
+	// real time. 0 is as long as the jobs themselves wait.
+	Patience time.Duration
+
 	Command        []string      // to run; by default the function is built
 	Processes      int           // by default 4, or the template's concurrency if that is lower
 	Timeout        time.Duration // by default the template's
@@ -102,11 +106,12 @@ func (s *Stack) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	gateway = s.shortenDelays(gateway)
 	own, err := s.listen(ctx, gateway)
 	if err != nil {
 		return err
 	}
-	gateway = s.watchParking(s.watchVisibility(gateway))
+	gateway = s.watchSends(s.watchParking(s.watchVisibility(gateway)))
 	if s.cfg.Intercept != nil {
 		gateway = s.cfg.Intercept(gateway)
 	}

@@ -10,11 +10,13 @@ import (
 )
 
 // Summary is what became of a run's messages. Each is counted in one of
-// Succeeded, Skipped, Duplicates, Pending, Parked, Dead and Lost.
+// Succeeded, Skipped, Cancelled, Duplicates, Pending, Parked, Dead and Lost.
 type Summary struct {
 	Messages   int       `json:"messages"`
+	SentByJobs int       `json:"sentByJobs"` // of Messages
 	Succeeded  int       `json:"succeeded"`
 	Skipped    int       `json:"skipped"`
+	Cancelled  int       `json:"cancelled"`
 	Duplicates int       `json:"duplicates"`
 	Pending    int       `json:"pending"` // still in the queue when the run was stopped
 	Parked     int       `json:"parked"`  // still parked when the run ended
@@ -23,11 +25,14 @@ type Summary struct {
 	InDLQ      int       `json:"inDlq"`   // by the DLQ's own count
 	Dead       []Failure `json:"dead"`
 	Lost       []Failure `json:"lost"` // deleted, although the function logged a failure
+	// HeldBy says why jobs were still parked when the run ended.
+	HeldBy []string `json:"heldBy,omitempty"`
 }
 
 // Failure is a message that did not succeed, and why.
 type Failure struct {
 	MessageID   string `json:"messageId"`
+	Kind        string `json:"kind,omitempty"`
 	Key         string `json:"key,omitempty"`
 	Reason      string `json:"reason"`
 	Class       string `json:"class,omitempty"`
@@ -37,7 +42,7 @@ type Failure struct {
 }
 
 func (job Job) failure(messageID string) Failure {
-	return Failure{messageID, job.Key, job.Reason, job.Class, job.Step, job.Error, job.RepairQueue}
+	return Failure{messageID, job.Kind, job.Key, job.Reason, job.Class, job.Step, job.Error, job.RepairQueue}
 }
 
 // A tally follows each message since the last summary.
@@ -51,6 +56,7 @@ type history struct {
 	runs    int
 	deleted bool
 	wake    record.Wake // set if the clock sent the message
+	fromJob bool        // the function sent the message
 	woken   bool        // see foldWakes
 }
 
@@ -76,7 +82,7 @@ func (t *tally) settle(id string, deleted bool) {
 // infer describes a delivery that has no log line.
 func (t *tally) infer(id string, kept bool, batchErr error) Job {
 	job := Job{Time: time.Now(), MessageID: id, Outcome: succeeded}
-	t.update(id, func(h *history) { job.Key, job.Attempt = h.last.Key, h.runs+1 })
+	t.update(id, func(h *history) { job.Kind, job.Key, job.Attempt = h.last.Kind, h.last.Key, h.runs+1 })
 	if kept {
 		job.Outcome, job.Error = failed, "reported in batchItemFailures"
 	}
@@ -93,12 +99,12 @@ func (t *tally) add(job Job) {
 		}
 		// When a batch fails as a whole, its successes come back as duplicates,
 		// as do its parked, and its dead are no less dead.
-		if h.last.Outcome == succeeded || h.last.Outcome == skipped || h.last.died() && job.Outcome == failed ||
+		if h.last.done() || h.last.died() && job.Outcome == failed ||
 			h.last.Parked && (job.Outcome == duplicate || job.Outcome == failed) {
 			return
 		}
 		job.Handler, job.Key = cmp.Or(job.Handler, h.last.Handler), cmp.Or(job.Key, h.last.Key)
-		job.Error = cmp.Or(job.Error, h.last.Error)
+		job.Kind, job.Error = cmp.Or(job.Kind, h.last.Kind), cmp.Or(job.Error, h.last.Error)
 		h.last = job
 	})
 }
@@ -118,6 +124,8 @@ func (t *tally) summarise(empty bool) Summary {
 			s.Succeeded++
 		case h.deleted && job.Outcome == skipped:
 			s.Skipped++
+		case h.deleted && job.Outcome == cancelled:
+			s.Cancelled++
 		case h.deleted && job.Outcome == duplicate:
 			s.Duplicates++
 		case h.deleted && job.Parked:
@@ -136,10 +144,16 @@ func (t *tally) summarise(empty bool) Summary {
 		if h.woken {
 			s.Woken++
 		}
+		if h.fromJob {
+			s.SentByJobs++
+		}
 	}
 	runs := map[string]int{} // by job
 	for id, h := range t.messages {
-		runs[cmp.Or(h.last.Key, id)] += h.runs
+		if h.last.Key != "" {
+			id = h.last.record()
+		}
+		runs[id] += h.runs
 	}
 	for _, n := range runs {
 		if n > 1 {

@@ -44,11 +44,14 @@ func foldWakes(messages map[string]*history) map[string]history {
 	}
 	for job, id := range furthest {
 		h := *messages[id]
+		if h.last.Handler != "" {
+			job = h.last.record()
+		}
 		if ids := held[job]; len(ids) > 0 {
 			for _, id := range ids[1:] { // copies that held the job for a time
 				folded[id] = history{last: Job{Outcome: duplicate}, deleted: true}
 			}
-			h.woken = true
+			h.woken, h.fromJob = true, messages[ids[0]].fromJob
 			delete(folded, ids[0])
 		} else if h.last.Handler == "" && len(silent) > 0 {
 			h.woken = true
@@ -64,7 +67,7 @@ func foldWakes(messages map[string]*history) map[string]history {
 // of which all but one are duplicates.
 func byProgress(a, b *history) int {
 	rank := func(h *history) int {
-		return slices.Index([]bool{h.last.Outcome == succeeded || h.last.Outcome == skipped, h.last.died(), h.last.Outcome != duplicate, true}, true)
+		return slices.Index([]bool{h.last.done(), h.last.died(), h.last.Outcome != duplicate, true}, true)
 	}
 	return cmp.Or(cmp.Compare(a.wake.Parking, b.wake.Parking), cmp.Compare(rank(b), rank(a)))
 }

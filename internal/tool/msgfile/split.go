@@ -6,8 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"unicode/utf8"
 )
+
+// s3Pointer matches the body that AWS's extended clients send: an array, but one message.
+var s3Pointer = regexp.MustCompile(`^\[\s*"[\w.]+S3Pointer"\s*,`)
 
 // A value is valid JSON and where it starts.
 type value struct {
@@ -26,7 +30,7 @@ func split(data []byte) ([]value, error) {
 		v := value{line: lines.next(dec.InputOffset())}
 		err := dec.Decode(&v.json)
 		switch {
-		case errors.Is(err, io.EOF) && len(values) == 1 && values[0].json[0] == '[':
+		case errors.Is(err, io.EOF) && len(values) == 1 && values[0].json[0] == '[' && !s3Pointer.Match(values[0].json):
 			return items(values[0]), nil
 		case errors.Is(err, io.EOF):
 			return values, nil
