@@ -18,6 +18,13 @@ func Read(ctx context.Context, store ledger.Store, id, key string) (State, error
 	return entry.Value.At(time.Now()), err
 }
 
+// Allowed returns the limit in force: the declared one, or a lower learned rate.
+func (s State) Allowed(now time.Time) record.Limit {
+	limit := s.limit()
+	limit.Rate, _ = s.rate(false, now)
+	return limit
+}
+
 // Pause shuts a named gate or one of its keys, until it is resumed.
 func Pause(ctx context.Context, store ledger.Store, name, key string) error {
 	return operate(ctx, store, ID(name), key, func(s *State, m moment) {

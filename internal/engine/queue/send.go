@@ -52,12 +52,17 @@ func (q *Queue) Wake(ctx context.Context, p record.Parked, wake record.Wake, at 
 	if err != nil {
 		return err
 	}
+	_, err = q.client.SendMessage(ctx, WakeInput(*url, p, wake, at))
+	return err
+}
+
+// WakeInput returns the call that [Queue.Wake] makes.
+func WakeInput(url string, p record.Parked, wake record.Wake, at time.Time) *sqs.SendMessageInput {
 	p.Trace = WithoutLineage(p.Trace)
-	in := input(url, p, record.WakeAttribute, wake.String())
+	in := input(&url, p, record.WakeAttribute, wake.String())
 	// At least a second, since the SDK leaves out a zero and the queue's own delay would then apply.
 	in.DelaySeconds = int32(math.Ceil(min(max(time.Until(at), time.Second), maxDelay).Seconds()))
-	_, err = q.client.SendMessage(ctx, in)
-	return err
+	return in
 }
 
 // WithoutLineage returns a trace header without the count by which Lambda

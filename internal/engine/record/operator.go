@@ -2,6 +2,7 @@ package record
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,7 +12,8 @@ import (
 // This file has the changes that a person makes. None is allowed while the job runs.
 
 // Forget drops the job, so that its key runs as new and its FIFO group goes
-// on. Only the count of retired downstream keys is kept, so that none is used again.
+// on. It keeps the operators' actions, and the count of retired downstream
+// keys, so that none is used again.
 func (r *Record) Forget(now time.Time) error {
 	if err := r.idle(now); err != nil {
 		return err
@@ -19,63 +21,113 @@ func (r *Record) Forget(now time.Time) error {
 	if r.Parked != nil {
 		return errors.New("the job is parked, and its record is its only copy")
 	}
-	left := Absent(now)
-	if r.Generation > 0 {
-		left.Generation, left.ExpiresAt = r.Generation, r.ExpiresAt
-	}
+	left := Record{Generation: r.Generation, Actions: r.Actions, ExpiresAt: r.ExpiresAt}
 	for _, s := range r.Steps {
 		if s.Generation > 0 {
-			left.Steps, left.ExpiresAt = append(left.Steps, Step{Name: s.Name, Generation: s.Generation}), r.ExpiresAt
+			left.Steps = append(left.Steps, Step{Name: s.Name, Generation: s.Generation})
 		}
 	}
 	*r = left
+	r.Note(Action{Verb: VerbForget}, now)
 	return nil
+}
+
+// CanSettle reports whether a person may say if the step took effect: it did
+// or may have, or someone has said that it did not.
+func (r Record) CanSettle(name string) bool {
+	s := r.Step(name)
+	return s.Finished() || s.Unknown() || s.Doubt != "" || r.SettledNotDone(name)
 }
 
 // Settle records what a person found out about a step of a dead or stalled
 // job. If its effect stands, the step is finished with result (by default the
-// stored one, or null). If not, a redrive runs it again.
+// stored one, or null). If not, a redrive runs it again. Until the redrive,
+// either answer can be changed.
 func (r *Record) Settle(name string, stands bool, result json.RawMessage, now time.Time) error {
-	if err := r.halted(now); err != nil {
+	if err := cmp.Or(r.halted(now), r.hasStep(name)); err != nil {
 		return err
 	}
-	s := r.Step(name)
-	switch {
-	case r.stepIndex(name) < 0:
-		var names []string
-		for _, s := range r.Steps {
-			names = append(names, s.Name)
-		}
-		return fmt.Errorf("the job has no step %q; it has %q", name, names)
-	case !s.Unknown() && !s.Finished():
+	verb := VerbNotDone
+	switch s := r.Step(name); {
+	case !r.CanSettle(name):
 		return fmt.Errorf("step %q has no effect to settle", name)
-	case !stands:
+	case stands:
+		if err := r.settleDone(s, result); err != nil {
+			return err
+		}
+		verb = VerbDone
+	case !r.SettledNotDone(name):
 		r.UndoStep(name)
-	default:
-		if result == nil {
-			result = s.Result
-		}
-		if result == nil {
-			result = json.RawMessage("null")
-		}
-		var compact bytes.Buffer
-		if err := json.Compact(&compact, result); err != nil {
-			return fmt.Errorf("the result is not JSON: %w", err)
-		}
-		settled := r.Clone()
-		if err := settled.FinishStep(name, compact.Bytes()); err != nil {
-			return fmt.Errorf("step %q: %w", name, err)
-		}
-		if s.Finished() { // it keeps its place in the order of compensations
-			*r.step(name) = settled.Step(name)
-		} else {
-			*r = settled
-		}
+		r.step(name).Compensable = s.Compensable // in case the answer is changed
 	}
 	if len(r.Owed()) == 0 {
 		r.Compensation.Error = ""
 	}
+	r.Note(Action{Verb: verb, Step: name}, now)
 	return nil
+}
+
+func (r *Record) settleDone(s Step, result json.RawMessage) error {
+	if result == nil {
+		result = s.Result
+	}
+	if result == nil {
+		result = json.RawMessage("null")
+	}
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, result); err != nil {
+		return fmt.Errorf("the result is not JSON: %w", err)
+	}
+	settled := r.Clone()
+	if r.SettledNotDone(s.Name) { // its effect is under the key that was retired then
+		settled.step(s.Name).Generation--
+	}
+	if err := settled.FinishStep(s.Name, compact.Bytes()); err != nil {
+		return fmt.Errorf("step %q: %w", s.Name, err)
+	}
+	if s.Finished() || s.Status == StepCompensated { // it keeps its place in the order of compensations
+		*r.step(s.Name) = settled.Step(s.Name)
+	} else {
+		*r = settled
+	}
+	return nil
+}
+
+// NewKey gives a step of a dead or stalled job a new downstream key, so that a
+// provider does not replay its answer to the old one. With no step, it is the
+// job's own key. A step that took effect, or may have, keeps its key.
+func (r *Record) NewKey(step string, now time.Time) error {
+	if err := r.halted(now); err != nil {
+		return err
+	}
+	switch s := r.Step(step); {
+	case step == "":
+		r.Generation++
+	case r.stepIndex(step) < 0:
+		return r.hasStep(step)
+	case s.Finished() || s.Unknown() || s.Doubt != "":
+		return fmt.Errorf("step %q has taken effect, or may have; if it has not, settle it as not done, which gives it a new key", step)
+	default:
+		r.RetireStepKey(step)
+	}
+	r.Note(Action{Verb: VerbNewKey, Step: step}, now)
+	return nil
+}
+
+// Abandon is [Record.Cancel] by an operator.
+func (r *Record) Abandon(now time.Time) error {
+	again := r.State == Cancelled
+	err := r.Cancel(now)
+	if err == nil && !again {
+		r.Note(Action{Verb: VerbCancel}, now)
+	}
+	return err
+}
+
+// HandOver takes a parked job's message out of the record, once SQS has
+// accepted its wake as the message with this id.
+func (r *Record) HandOver(id string, w Wake) {
+	r.Message, r.Parked = Message{ID: id, FirstReceive: 1, Wake: w.Number()}, nil
 }
 
 // Amend lets a dead or stalled job take a corrected payload, with its finished
@@ -93,6 +145,11 @@ func (r *Record) Amend(keepSteps bool, now time.Time) error {
 			*r.step(s.Name) = Step{Name: s.Name, Generation: s.Generation + 1}
 		}
 	}
+	verb := VerbClear
+	if keepSteps {
+		verb = VerbKeep
+	}
+	r.Note(Action{Verb: verb}, now)
 	return nil
 }
 
@@ -101,8 +158,20 @@ func (r *Record) ResetAge(now time.Time) error {
 	err := r.idle(now)
 	if err == nil {
 		r.FirstSent, r.Slept = now.UTC(), 0
+		r.Note(Action{Verb: VerbResetAge}, now)
 	}
 	return err
+}
+
+func (r Record) hasStep(name string) error {
+	if r.stepIndex(name) >= 0 {
+		return nil
+	}
+	var names []string
+	for _, s := range r.Steps {
+		names = append(names, s.Name)
+	}
+	return fmt.Errorf("the job has no step %q; it has %q", name, names)
 }
 
 func (r Record) idle(now time.Time) error {

@@ -114,6 +114,8 @@ type Record struct {
 	Waiting Waiting `json:"waiting,omitzero"`
 	Parked  *Parked `json:"parked,omitempty"`
 	Wakes   Wakes   `json:"wakes,omitzero"`
+
+	Actions []Action `json:"actions,omitempty"` // the latest that operators took
 }
 
 // Absent returns a record that reads as no item, and that TTL will delete.

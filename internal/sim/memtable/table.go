@@ -131,7 +131,7 @@ type scanInput struct {
 
 // scan returns the table, or the index of jobs in trouble, in one page.
 func (t *table) scan(ctx context.Context, in scanInput) (out reply, _ error) {
-	if in.IndexName == troubleIndex {
+	if in.IndexName == troubleIndex || in.IndexName == waitingIndex {
 		if err := t.requireIndex(in.IndexName); err != nil {
 			return reply{}, err
 		}
@@ -142,7 +142,9 @@ func (t *table) scan(ctx context.Context, in scanInput) (out reply, _ error) {
 		if err != nil {
 			return reply{}, err
 		}
-		out.Items, out.Count = append(out.Items, item.Data), out.Count+1
+		if in.IndexName != waitingIndex || item.Shard != "" {
+			out.Items, out.Count = append(out.Items, item.Data), out.Count+1
+		}
 	}
 	return out, nil
 }

@@ -22,7 +22,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(initCommand(), checkCommand(), planCommand(), runCommand(), jobsCommand(), dlqCommand(), uiCommand())
+	root.AddCommand(initCommand(), checkCommand(), planCommand(), runCommand(), jobsCommand(), dlqCommand(), gatesCommand(), sendCommand(), uiCommand())
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)

@@ -82,7 +82,7 @@ func (f *dlqFlags) export() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		printLine(cmd.ErrOrStderr(), "Exported %s.", messages(len(event.Records)))
+		printLine(cmd.ErrOrStderr(), "Exported %s.", plural(len(event.Records), "message"))
 		printUnseen(cmd.ErrOrStderr(), look.Queues)
 		return printJSON(cmd.OutOrStdout(), event)
 	})
@@ -128,8 +128,8 @@ overtakes another of its FIFO group. It exits with 1 if any had to be left.`,
   sqskit dlq redrive --stack shop --error "postal code" --dry-run
   sqskit dlq redrive ID --stack shop --body order.json --steps keep`,
 		PreRunE: func(cmd *cobra.Command, ids []string) (err error) {
-			if r.IDs = ids; all == (len(ids) > 0 || r.CauseFilter != ops.CauseFilter{}) {
-				return errors.New("say either --all, or which letters: by id, --class, --reason, --step or --error")
+			if err := f.choose(ids, all); err != nil {
+				return err
 			}
 			if r.Rate == 0 {
 				return errors.New("--rate must be at least 1")
@@ -140,14 +140,23 @@ overtakes another of its FIFO group. It exits with 1 if any had to be left.`,
 			return err
 		},
 		RunE: f.on(func(cmd *cobra.Command, site *ops.Site, _ []string) error {
+			if len(r.IDs) == 0 && !f.dryRun {
+				n, err := site.CountLetters(cmd.Context(), r.Selection)
+				if err != nil {
+					return err
+				}
+				printLine(cmd.ErrOrStderr(), "Redriving about %s.", plural(n, "message"))
+			}
 			out, err := site.Redrive(cmd.Context(), *r)
-			return f.report(cmd, "redrive", "Redrove", out, err)
+			return f.report(cmd, deed{"redrive", "Redrove", "message"}, out, err)
 		}),
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&all, "all", false, "redrive every message")
 	flags.IntVar(&r.Rate, "rate", ops.DefaultRate, "messages a second, at most 500")
 	flags.StringVar(&bodyFile, "body", "", "send this `FILE` as the message's corrected body; - is standard input")
+	flags.BoolVar(&r.AsIs, "as-is", false, "send the corrected body even if it is blank, or broken JSON")
+	flags.StringVar(&r.Job, "job", "", "whether the corrected body is the `same` job, or a new one with another key; the old one is then forgotten")
 	amendFlags(flags, &r.Steps, &r.ResetAge)
 	causeFlags(flags, &r.CauseFilter)
 	return f.changes(cmd)
@@ -181,32 +190,37 @@ func readBody(cmd *cobra.Command, name string) (*string, error) {
 }
 
 func (f *dlqFlags) delete() *cobra.Command {
-	return f.changes(&cobra.Command{
-		Use:   "delete ID...",
-		Short: "Delete dead letters for good",
-		Long:  `Delete removes dead letters for good. Their jobs stay dead in the table; see "sqskit jobs forget".`,
-		Args:  cobra.MinimumNArgs(1),
+	var all, cancel bool
+	sel := &f.redrive.Selection
+	cmd := &cobra.Command{
+		Use:     "delete [ID...]",
+		Aliases: []string{"discard"},
+		Short:   "Discard dead letters for good",
+		Long: `Delete removes dead letters for good, and their jobs are then listed as discarded.
+It asks first, unless the letters are named by id.`,
+		Example: `  sqskit dlq delete ID --stack shop
+  sqskit dlq delete --stack shop --reason expired --cancel`,
+		PreRunE: func(_ *cobra.Command, ids []string) error { return f.choose(ids, all) },
 		RunE: f.on(func(cmd *cobra.Command, site *ops.Site, ids []string) error {
-			out, err := site.Delete(cmd.Context(), ids)
-			return f.report(cmd, "delete", "Deleted", out, err)
+			if len(ids) == 0 {
+				if err := f.confirm(cmd, "Delete about %s?", "message", func() (int, error) { return site.CountLetters(cmd.Context(), *sel) }); err != nil {
+					return err
+				}
+			}
+			out, err := site.Discard(cmd.Context(), *sel, cancel)
+			return f.report(cmd, deed{"delete", "Deleted", "message"}, out, err)
 		}),
-	})
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "delete every message")
+	cmd.Flags().BoolVar(&cancel, "cancel", false, "also cancel each letter's job, so that it never runs and its FIFO group goes on")
+	causeFlags(cmd.Flags(), &sel.CauseFilter)
+	return f.asks(cmd)
 }
 
-// report prints how far the work got, also when it then failed.
-func (f *dlqFlags) report(cmd *cobra.Command, verb, past string, out ops.Outcome, err error) error {
-	if err != nil && out.Moved+len(out.Done)+len(out.Left) == 0 {
-		return err
+// choose completes the selection, which must not be of every letter by accident.
+func (f *dlqFlags) choose(ids []string, all bool) error {
+	if f.redrive.IDs = ids; all != f.redrive.All() {
+		return errors.New("say either --all, or which letters: by id, --cause, --class, --reason, --step, --error or --behind")
 	}
-	if len(out.Left) > 0 {
-		err = errors.Join(fmt.Errorf("%s had to be left", messages(len(out.Left))), err)
-	}
-	if f.json {
-		return errors.Join(err, printJSON(cmd.OutOrStdout(), out))
-	}
-	if out.DryRun {
-		past = "Dry run: would " + verb
-	}
-	printOutcome(cmd.OutOrStdout(), past, out)
-	return err
+	return nil
 }

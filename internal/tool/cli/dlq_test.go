@@ -128,7 +128,7 @@ func TestDoubtfulPublicationIsSettledAndNotRepeated(t *testing.T) {
 	}
 	d.sqskit("dlq redrive --step publish", 1, "settle it first")
 	d.sqskit("jobs settle doubtful-tides pubilsh --done", 1, `no step "pubilsh"`, `"publish"`)
-	d.sqskit("jobs settle doubtful-tides store --not-done --dry-run", 0, "store     compensated", "Settle step publish before")
+	d.sqskit("jobs settle doubtful-tides store --not-done --dry-run", 0, "store     not done", "Settle step publish before")
 	d.sqskit("jobs settle doubtful-tides publish --done --result {", 1, "not JSON")
 	d.sqskit("jobs settle doubtful-tides publish --not-done --dry-run", 0, "Dry run")
 	d.sqskit("jobs show doubtful-tides", 0, "publish   unknown")

@@ -20,13 +20,13 @@ const (
 )
 
 func printJobs(w io.Writer, l ops.Listing) {
-	rows := [][]string{{"HANDLER", "KEY", "STATE", "ATTEMPT", "SENT", "NEXT", "REASON", "CLASS", "STEP", "ERROR"}}
+	rows := [][]string{{"HANDLER", "KIND", "KEY", "STATE", "ATTEMPT", "SENT", "WAITS FOR", "SINCE", "NEXT", "REASON", "CLASS", "STEP", "ERROR"}}
 	for _, j := range l.Page.Jobs {
-		rows = append(rows, []string{j.Handler, j.Key, string(j.State), strconv.Itoa(j.Attempt), ops.Ago(j.FirstSent), ops.Ago(j.NextAttempt),
-			string(j.Reason), string(j.Class), j.Step, text.Clip(j.Problem(), errorWidth)})
+		rows = append(rows, []string{j.Handler, j.Kind, j.Key, string(j.State), strconv.Itoa(j.Attempt), ops.Ago(j.FirstSent),
+			j.Waiting.String(), ops.Ago(j.Waiting.Since), ops.Ago(j.Waiting.Until), string(j.Reason), string(j.Class), j.Step, text.Clip(j.Problem(), errorWidth)})
 	}
 	if len(rows) > 1 {
-		printTable(w, rows)
+		printTable(w, without(rows, "KIND", "WAITS FOR", "SINCE"))
 		fmt.Fprintln(w)
 	}
 	printLine(w, "%d of %d jobs.", len(l.Page.Jobs), l.Page.Total)
@@ -52,23 +52,56 @@ func printJobsSummary(w io.Writer, s jobsSummary) {
 	if s.Owing > 0 {
 		printLine(w, "Jobs with a step that could not be undone: %d. List them with --owing.", s.Owing)
 	}
+	if s.HooksOwed > 0 {
+		printLine(w, "Dead jobs whose dead hook has not succeeded: %d. List them with --hook-owed.", s.HooksOwed)
+	}
 	for _, handler := range s.OpenBreakers {
 		printLine(w, "The breaker of %s is open: its jobs wait, spending no attempts, until a probe succeeds.", handler)
 	}
 
-	causes := [][]string{{"JOBS", "HANDLER", "STATE", "REASON", "CLASS", "STEP", "ERROR"}}
+	causes := [][]string{{"JOBS", "CAUSE", "HANDLER", "KIND", "STATE", "REASON", "CLASS", "STEP", "ERROR"}}
 	for _, c := range s.Causes[:min(len(s.Causes), shownCauses)] {
-		causes = append(causes, []string{strconv.Itoa(c.Jobs), c.Handler, string(c.State), string(c.Reason), string(c.Class), c.Step, c.Error})
+		causes = append(causes, []string{strconv.Itoa(c.Jobs), c.ID, c.Handler, c.Kind, string(c.State), string(c.Reason), string(c.Class), c.Step, c.Error})
 	}
 	queues := [][]string{{"MESSAGES", "QUEUE", "ROLE"}}
 	for _, q := range s.Queues {
 		queues = append(queues, []string{strconv.Itoa(q.Messages), q.Name, string(q.Role)})
 	}
-	printSection(w, causes)
+	printSection(w, without(causes, "KIND"))
 	if more := len(s.Causes) - shownCauses; more > 0 {
 		printLine(w, "--json has %d rarer causes.", more)
 	}
 	printSection(w, queues)
+	if c := s.Chart; !c.Start.IsZero() {
+		printSection(w, [][]string{
+			{"SINCE", c.Start.Format(time.RFC3339), fmt.Sprintf("%d min a bar", c.MinutesEachBar)},
+			{"Failures", sparkline(c.Failures), fmt.Sprint("up to ", slices.Max(c.Failures))},
+			{"Waiting", sparkline(c.Waiting), fmt.Sprint("up to ", slices.Max(c.Waiting))},
+		})
+	}
+}
+
+func sparkline(counts []int) string {
+	levels, most := []rune("·▁▂▃▄▅▆▇█"), max(slices.Max(counts), 1)
+	bars := make([]rune, len(counts))
+	for i, n := range counts {
+		bars[i] = levels[(n*(len(levels)-1)+most-1)/most] // rounded up, so that one shows
+	}
+	return string(bars)
+}
+
+// without drops each of the named columns if it has only its heading.
+func without(rows [][]string, headings ...string) [][]string {
+	for _, heading := range headings {
+		i := slices.Index(rows[0], heading)
+		if slices.ContainsFunc(rows[1:], func(row []string) bool { return row[i] != "" }) {
+			continue
+		}
+		for n, row := range rows {
+			rows[n] = slices.Delete(row, i, i+1)
+		}
+	}
+	return rows
 }
 
 // printSection prints a table after a blank line, unless it has only its heading.
@@ -80,12 +113,13 @@ func printSection(w io.Writer, rows [][]string) {
 }
 
 func printJob(w io.Writer, d ops.Detail) {
-	e := ops.Explain(d.Job)
+	e := d.Explain()
 	printLine(w, "%s (%s): %s.", d.ID, d.State, e.Meaning)
 	fmt.Fprintln(w)
 	printTable(w, slices.DeleteFunc([][]string{
-		{"Error", d.Error}, {"Reason", string(d.Reason)}, {"Class", string(d.Class)}, {"Step", d.Step},
-		{"Compensation", d.CompensationError}, {"Messages", strings.Join(d.Messages, " ")}, {"Next", e.Action},
+		{"Kind", d.Kind}, {"Waits for", d.Waiting.String()}, {"Behind", d.Head.ID}, {"Became", d.Successor.ID},
+		{"Error", d.Problem()}, {"Reason", string(d.Reason)}, {"Class", string(d.Class)}, {"Step", d.Step},
+		{"Compensation", d.CompensationError}, {"Dead hook", d.HookError}, {"Messages", strings.Join(d.Messages, " ")}, {"Next", e.Action},
 	}, func(row []string) bool { return row[1] == "" }))
 
 	printSteps(w, d)
@@ -103,7 +137,7 @@ func printJob(w io.Writer, d ops.Detail) {
 func printSteps(w io.Writer, d ops.Detail) {
 	steps := [][]string{{"STEP", "STATUS", "RESULT"}}
 	for _, s := range d.Steps {
-		steps = append(steps, []string{s.Name, s.Status, text.Clip(string(s.Result), errorWidth)})
+		steps = append(steps, []string{s.Name, s.Standing(), text.Clip(string(s.Result), errorWidth)})
 	}
 	printSection(w, steps)
 }

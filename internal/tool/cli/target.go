@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,7 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/smithy-go/logging"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -18,16 +20,13 @@ import (
 	"github.com/sqskit/sqskit/internal/tool/ops"
 )
 
-const (
-	callTimeout   = 30 * time.Second // the SDK sets no limit
-	progressEvery = 2 * time.Second
-)
+const progressEvery = 2 * time.Second
 
 // targetFlags say which table and queues an operator's command is about.
 type targetFlags struct {
 	ops.Target
-	aws                    awsFlags
-	fullScan, dryRun, json bool
+	aws                         awsFlags
+	fullScan, dryRun, json, yes bool
 }
 
 func (f *targetFlags) register(flags *pflag.FlagSet) {
@@ -64,15 +63,10 @@ func (f *targetFlags) on(run func(*cobra.Command, *ops.Site, []string) error) fu
 		if f.Stack == "" && f.Table == "" && len(f.Queues) == 0 {
 			return errors.New("name a stack with --stack, or its resources with --table and --queue")
 		}
-		cfg, err := f.aws.load(cmd.Context())
+		cfg, err := f.connect(cmd.Context())
 		if err != nil {
 			return err
 		}
-		client, ok := cfg.HTTPClient.(*awshttp.BuildableClient)
-		if !ok {
-			client = awshttp.NewBuildableClient()
-		}
-		cfg.HTTPClient, cfg.Logger = client.WithTimeout(callTimeout), logging.Nop{}
 		site, err := ops.Open(cmd.Context(), cfg, f.Target)
 		if err != nil {
 			return err
@@ -80,6 +74,24 @@ func (f *targetFlags) on(run func(*cobra.Command, *ops.Site, []string) error) fu
 		site.FullScan, site.DryRun, site.Progress = f.fullScan, f.dryRun, progressTo(cmd.ErrOrStderr())
 		return run(cmd, site, args)
 	}
+}
+
+// connect loads the AWS settings for the target's region. It gets the
+// credentials at once, so that no call's time runs while an MFA code is typed.
+func (f *targetFlags) connect(ctx context.Context) (aws.Config, error) {
+	region, err := f.Region()
+	if err != nil {
+		return aws.Config{}, err
+	}
+	if region != "" && f.aws.region != "" && region != f.aws.region {
+		return aws.Config{}, fmt.Errorf("--region is %s, and the ARN or URL is in %s", f.aws.region, region)
+	}
+	f.aws.region = cmp.Or(region, f.aws.region)
+	cfg, err := f.aws.load(ctx)
+	if cfg.Logger = (logging.Nop{}); err == nil {
+		_, err = cfg.Credentials.Retrieve(ctx)
+	}
+	return cfg, err
 }
 
 // progressTo prints a line now and then, so short work prints none.
@@ -101,6 +113,8 @@ func causeFlags(flags *pflag.FlagSet, f *ops.CauseFilter) {
 	flags.StringVar((*string)(&f.Reason), "reason", "", "only jobs that died for this reason, such as exhausted or blocked")
 	flags.StringVar(&f.Step, "step", "", "only failures in this step")
 	flags.StringVar(&f.Error, "error", "", "only errors that contain this `text`")
+	flags.StringVar(&f.Cause, "cause", "", "only the cause with this `id`, from jobs summary")
+	flags.StringVar(&f.Behind, "behind", "", "only jobs that the one with this `key` has blocked in its FIFO group")
 }
 
 // printLine prints one line that no user's text can break out of.

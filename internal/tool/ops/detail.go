@@ -1,11 +1,11 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sqskit/sqskit/internal/engine/record"
@@ -16,18 +16,28 @@ import (
 type Detail struct {
 	Job
 	// Messages are the ids of its dead letters and, last, of its run's message.
-	Messages          []string  `json:"messages"`
-	Attempts          []Attempt `json:"attempts"` // the first and the latest ones
-	Steps             []Step    `json:"steps"`
-	Started           time.Time `json:"started,omitzero"` // of an attempt that is still open
-	CompensationError string    `json:"compensationError,omitempty"`
+	Messages          []string        `json:"messages"`
+	Attempts          []Attempt       `json:"attempts"` // the first and the latest ones
+	Steps             []Step          `json:"steps"`
+	Actions           []record.Action `json:"actions,omitempty"`
+	Started           time.Time       `json:"started,omitzero"` // of an attempt that is still open
+	CompensationError string          `json:"compensationError,omitempty"`
+	HookError         string          `json:"hookError,omitempty"`
 
-	Unsettled  string `json:"-"` // the step whose outcome is unknown
-	HasEffects bool   `json:"-"` // a corrected body needs its steps kept or cleared
+	// Head is the job that blocked it, and Successor is the job that its
+	// redriven letter became, if that is another. [Site.Relate] sets them.
+	Head      Job `json:"head,omitzero"`
+	Successor Job `json:"successor,omitzero"`
+
+	Version    string        `json:"-"` // for [Change.If]
+	Sent       record.Action `json:"-"` // the redrive that the job has yet to see, if any
+	Unsettled  string        `json:"-"` // the step whose outcome is unknown
+	HasEffects bool          `json:"-"` // a corrected body needs its steps kept or cleared
 	run        int
+	mayBeOther bool // the redrive's copy need not have this job's key
 }
 
-// An Attempt is one run of the function. One with no Class succeeded.
+// An Attempt is one run of the function. One with no Class and no Why succeeded.
 type Attempt struct {
 	Run          int         `json:"run"`
 	Number       int         `json:"attempt"`
@@ -38,13 +48,25 @@ type Attempt struct {
 	Error        string      `json:"error,omitempty"`
 	Uncounted    bool        `json:"uncounted,omitempty"`
 	Compensation bool        `json:"compensation,omitempty"`
+	Why          record.Why  `json:"why,omitempty"` // it stopped to wait
 }
 
-// A Step is one step's standing: done, unknown, owed, compensated or unfinished.
+// A Step is one step's standing: done, unknown, owed, compensated, not done or unfinished.
 type Step struct {
 	Name   string          `json:"name"`
 	Status string          `json:"status"`
+	Doubt  record.Doubt    `json:"doubt,omitempty"`
 	Result json.RawMessage `json:"result,omitempty"`
+
+	CanSettle bool `json:"-"` // if not, it can have a new downstream key
+}
+
+// Standing is the status, or "in doubt" for an unfinished step that may have taken effect.
+func (s Step) Standing() string {
+	if s.Doubt != "" && s.Status == "unfinished" {
+		return "in doubt"
+	}
+	return s.Status
 }
 
 // Detail reads one job by its id.
@@ -53,35 +75,90 @@ func (s *Site) Detail(ctx context.Context, id string) (Detail, error) {
 	if err != nil {
 		return Detail{}, err
 	}
-	return detailOf(jobOf(id, entry.Value, time.Now()), entry.Value), nil
+	return detailOf(id, entry.Value), nil
 }
 
-func detailOf(j Job, r record.Record) Detail {
-	d := Detail{
-		Job: j, Messages: messageIDs(r), Attempts: []Attempt{}, Steps: []Step{},
-		Started: r.Started, CompensationError: r.Compensation.Error, HasEffects: r.HasEffects(), run: r.Run,
+// Trace is [Site.Detail] that also returns what a forgotten job has left.
+func (s *Site) Trace(ctx context.Context, id string) (Detail, error) {
+	entry, err := s.load(ctx, id)
+	if err != nil && (!errors.Is(err, ErrNoJob) || len(entry.Value.Actions) == 0) {
+		return Detail{}, err
 	}
-	if j.Halted() { // while the job runs, the step is merely in progress
+	d := detailOf(id, entry.Value)
+	if d.State == record.None {
+		d.State, d.Steps = Forgotten, []Step{}
+	}
+	return d, nil
+}
+
+// Relate finds the job's Head and Successor. Either may take a scan.
+func (s *Site) Relate(ctx context.Context, d *Detail) error {
+	if d.Behind != "" && d.Halted() {
+		id, err := s.Find(ctx, d.Handler, "", d.Behind)
+		var head Detail
+		if err == nil {
+			head, err = s.Detail(ctx, id)
+		}
+		if d.Head = head.Job; errors.Is(err, ErrNoJob) {
+			d.Head = Job{Key: d.Behind, State: Forgotten}
+		} else if err != nil {
+			return err
+		}
+	}
+	if !d.mayBeOther {
+		return nil
+	}
+	found, err := s.search(ctx, func(r row) bool {
+		_, knows := r.record.Knows(d.Sent.Message)
+		return knows
+	})
+	if len(found) > 0 && found[0].ID != d.ID {
+		d.Successor = found[0]
+	}
+	return err
+}
+
+func detailOf(id string, r record.Record) Detail {
+	d := Detail{
+		Job: jobOf(id, r, time.Now()), Messages: messageIDs(r), Attempts: []Attempt{}, Steps: stepsOf(r), Actions: r.Actions,
+		Started: r.Started, CompensationError: r.Compensation.Error, HookError: r.Hook.Error,
+		Version: versionOf(r), HasEffects: r.HasEffects(), run: r.Run,
+	}
+	if d.halted { // while the job runs, the step is merely in progress
 		d.Unsettled = r.Unsettled()
 	}
+	if sent, ok := r.Did(record.VerbRedrive); ok && (d.State == Redriven || d.State == record.None) {
+		_, corrected := r.Did(record.VerbCorrect)
+		d.Sent, d.mayBeOther = sent, corrected || d.State == record.None || slices.Contains(d.Messages, d.Key)
+	}
 	for _, a := range r.History {
-		d.Attempts = append(d.Attempts, Attempt{a.Run, a.Number, a.Start, a.Duration.Milliseconds(), a.Step, a.Class, a.Error, a.Uncounted, a.Compensation})
-	}
-	steps := r.Steps
-	if failed := r.Cause.Step; failed != "" && !slices.ContainsFunc(steps, func(s record.Step) bool { return s.Name == failed }) {
-		steps = append(slices.Clone(steps), record.Step{Name: failed})
-	}
-	for _, s := range steps {
-		status := string(s.Status)
-		switch s.Status {
-		case "":
-			status = "unfinished"
-		case record.StepStarted:
-			status = "unknown"
-		}
-		d.Steps = append(d.Steps, Step{s.Name, status, s.Result})
+		d.Attempts = append(d.Attempts, Attempt{a.Run, a.Number, a.Start, a.Duration.Milliseconds(), a.Step, a.Class, a.Error, a.Uncounted, a.Compensation, a.Why})
 	}
 	return d
+}
+
+// stepsOf lists the steps in the order that they finished, and then the rest.
+func stepsOf(r record.Record) []Step {
+	stored := r.Steps
+	if failed := r.Cause.Step; failed != "" && !slices.ContainsFunc(stored, func(s record.Step) bool { return s.Name == failed }) {
+		stored = append(slices.Clone(stored), record.Step{Name: failed})
+	}
+	finished, open := []Step{}, []Step{}
+	for _, s := range stored {
+		step := Step{Name: s.Name, Status: cmp.Or(string(s.Status), "unfinished"), Doubt: s.Doubt, Result: s.Result, CanSettle: r.CanSettle(s.Name)}
+		switch {
+		case s.Status == record.StepStarted:
+			step.Status = "unknown"
+		case r.SettledNotDone(s.Name):
+			step.Status = "not done"
+		}
+		if s.Status == "" || s.Status == record.StepStarted {
+			open = append(open, step)
+		} else {
+			finished = append(finished, step)
+		}
+	}
+	return append(finished, open...)
 }
 
 func messageIDs(r record.Record) []string {
@@ -95,65 +172,4 @@ func messageIDs(r record.Record) []string {
 		ids = append(ids, r.Message.ID)
 	}
 	return ids
-}
-
-// An Event is one line of a job's timeline.
-type Event struct {
-	Time  time.Time
-	State record.State // what it led to, if anything
-	Title string
-	Error string
-}
-
-// Timeline tells the job's story in order.
-func (d Detail) Timeline() []Event {
-	events := []Event{{Time: d.FirstSent, Title: "Sent"}}
-	last := Attempt{Run: 1}
-	for _, a := range d.Attempts {
-		if a.Run > last.Run {
-			events = append(events, Event{Time: a.Start, Title: "Redriven"})
-			last.Number = 0
-		}
-		if skipped := a.Number - last.Number - 1; skipped > 0 {
-			events = append(events, Event{Title: fmt.Sprintf("Attempts %d to %d are no longer kept", last.Number+1, a.Number-1)})
-		}
-		events, last = append(events, a.event()), a
-	}
-	if d.run > last.Run {
-		events = append(events, Event{Title: "Redriven"})
-	}
-	if len(d.Attempts) > 0 && d.FirstSent.After(d.Attempts[0].Start.Add(time.Second)) {
-		events[0].Time = time.Time{} // its age was reset
-	}
-	switch {
-	case !d.Started.IsZero():
-		events = append(events, Event{d.Started, d.State, fmt.Sprintf("Attempt %d started, and has not ended", d.Attempt), ""})
-	case d.State == record.Dead:
-		events = append(events, Event{d.DiedAt, d.State, "Dead: " + Explain(d.Job).Meaning, d.CompensationError})
-	case !d.NextAttempt.IsZero():
-		events = append(events, Event{d.NextAttempt, d.State, "Next attempt due", ""})
-	}
-	return events
-}
-
-func (a Attempt) event() Event {
-	e := Event{Time: a.Start, State: record.Retrying, Title: fmt.Sprintf("Attempt %d", a.Number), Error: a.Error}
-	if a.Compensation {
-		e.State, e.Title = record.Compensating, "Compensation"
-	}
-	switch {
-	case a.Uncounted:
-		e.Title += " was put off, uncounted,"
-	case a.Class == retry.Skip:
-		e.State, e.Title = record.Skipped, e.Title+" skipped the job"
-	case a.Class != "":
-		e.Title += fmt.Sprintf(" failed (%s)", a.Class)
-	default:
-		e.State, e.Title = record.Succeeded, e.Title+" succeeded"
-	}
-	if a.Step != "" && !strings.Contains(a.Error, "step "+a.Step) {
-		e.Title += " in step " + a.Step
-	}
-	e.Title += fmt.Sprintf(" after %v", time.Duration(max(a.DurationMs, 1))*time.Millisecond)
-	return e
 }

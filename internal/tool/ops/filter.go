@@ -1,8 +1,13 @@
 package ops
 
 import (
+	"cmp"
 	"fmt"
+	"iter"
+	"net/http"
+	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -11,45 +16,74 @@ import (
 	"github.com/sqskit/sqskit/retry"
 )
 
-// A CauseFilter matches the causes that have all of its fields. Error is a
-// part of the text in any case, or of the pattern that a summary shows.
-type CauseFilter record.Cause
+// A CauseFilter matches the jobs whose cause has all of its fields.
+type CauseFilter struct {
+	Reason record.Reason
+	Class  retry.Class
+	Step   string
+	Error  string // a part of the text in any case, or of the pattern that a summary shows
+	Cause  string // the ID of one [CauseCount], which matches exactly its jobs
+	Behind string // the key of the job that blocked them
+}
 
-func (f CauseFilter) matches(c record.Cause) bool {
-	return is(f.Reason, c.Reason) && is(f.Class, c.Class) && is(f.Step, c.Step) &&
-		(f.Error == "" || contains(c.Error, f.Error) || contains(pattern(c.Error), f.Error))
+func (f CauseFilter) matches(j Job) bool {
+	return is(f.Reason, j.Reason) && is(f.Class, j.Class) && is(f.Step, j.Step) && is(f.Behind, j.Behind) &&
+		(f.Error == "" || contains(j.Error, f.Error) || contains(pattern(j.Error), f.Error)) &&
+		(f.Cause == "" || f.Cause == causeOf(j).id())
+}
+
+// Classes lists the classes that a filter takes.
+func Classes() []retry.Class {
+	return []retry.Class{retry.Transient, retry.Throttled, retry.Timeout, retry.Crash, retry.Permanent, retry.Auth, retry.Expired, retry.Skip}
 }
 
 func (f CauseFilter) validate() error {
-	if err := oneOf("class", f.Class, retry.Transient, retry.Throttled, retry.Timeout, retry.Crash, retry.Permanent, retry.Auth, retry.Expired, retry.Skip); err != nil {
-		return err
-	}
-	return oneOf("reason", f.Reason, record.Rejected, record.Exhausted, record.Expired, record.OutOfReceives,
-		record.Retention, record.BadBody, record.Conflict, record.Blocked, record.UnknownOutcome, record.BadResult)
+	return cmp.Or(oneOf("class", f.Class, Classes()...), oneOf("reason", f.Reason, Reasons()...))
 }
 
 // A Filter matches the jobs that have all of its fields.
 type Filter struct {
 	CauseFilter
-	Handler   string
-	Key       string // a part of it, in any case
-	State     record.State
-	OlderThan time.Duration // since the job was first sent
-	NewerThan time.Duration
-	Owing     bool
+	Jobs       []string // any of these ids
+	Handler    string
+	Kind       string
+	Key        string // a part of it in any case, or the job's id
+	State      record.State
+	OlderThan  time.Duration // since the job was first sent
+	NewerThan  time.Duration
+	Unfinished bool
+	Owing      bool // a compensation
+	HookOwed   bool
+	Waiting    bool
+	Parked     bool
+	Gate       string // that it waits at
+	GateKey    string
 }
 
 func (f Filter) matches(j Job, now time.Time) bool {
-	age := now.Sub(j.FirstSent)
-	return is(f.Handler, j.Handler) && is(f.State, j.State) && (!f.Owing || j.Owed != "") && (f.Key == "" || contains(j.Key, f.Key)) &&
-		(f.OlderThan == 0 || age > f.OlderThan) && (f.NewerThan == 0 || age < f.NewerThan) && f.CauseFilter.matches(j.Cause)
+	age, w := now.Sub(j.FirstSent), j.Waiting
+	return is(f.Handler, j.Handler) && is(f.Kind, j.Kind) && is(f.State, j.State) && hasKey(j, f.Key) &&
+		(len(f.Jobs) == 0 || slices.Contains(f.Jobs, j.ID)) &&
+		(!f.Unfinished || !j.Finished()) && (!f.Owing || j.Owed != "") && (!f.HookOwed || j.HookOwed) &&
+		(!f.Waiting || w.Why != "") && (!f.Parked || w.Parked != "") && is(f.Gate, w.Gate) && is(f.GateKey, w.GateKey) &&
+		(f.OlderThan == 0 || age > f.OlderThan) && (f.NewerThan == 0 || age < f.NewerThan) && f.CauseFilter.matches(j)
+}
+
+// IsZero reports whether f matches every job.
+func (f Filter) IsZero() bool { return reflect.ValueOf(f).IsZero() }
+
+func hasKey(j Job, key string) bool {
+	key = strings.TrimSpace(key)
+	return key == "" || key == j.ID || contains(j.Key, key) || j.Key == record.ShortKey(key)
+}
+
+// needsFullScan reports whether a job that has never failed can be what f asks for.
+func (f Filter) needsFullScan() bool {
+	return f.State != "" && NeedsFullScan(f.State) || f.Waiting || f.Parked || f.Gate+f.GateKey != "" || f.Reason == record.CancelledByUser
 }
 
 func (f Filter) validate() error {
-	if err := oneOf("state", f.State, States()...); err != nil {
-		return err
-	}
-	return f.CauseFilter.validate()
+	return cmp.Or(oneOf("state", f.State, States()...), f.CauseFilter.validate())
 }
 
 func is[S ~string](want, got S) bool { return want == "" || want == got }
@@ -65,23 +99,47 @@ func oneOf[S ~string](what string, value S, known ...S) error {
 	return fmt.Errorf("there is no %s %q; use one of %v", what, value, known)
 }
 
-// pattern puts a * for each word with a digit in it, since ids and times make
-// one cause look like many. Three digits alone stay: they may be an HTTP status.
-func pattern(message string) string {
-	outside := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' && r != '_' }
-	var b strings.Builder
-	for message != "" {
-		rest := strings.TrimLeftFunc(message, outside)
-		b.WriteString(message[:len(message)-len(rest)])
-		word := rest
-		if end := strings.IndexFunc(rest, outside); end >= 0 {
-			word = rest[:end]
+// words yields the start and end of each run of letters, digits, hyphens and underscores.
+func words(s string) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		start := -1
+		for i, r := range s + " " {
+			switch inside := unicode.IsLetter(r) || unicode.IsDigit(r) || r == '-' || r == '_'; {
+			case inside && start < 0:
+				start = i
+			case !inside && start >= 0:
+				if !yield(start, i) {
+					return
+				}
+				start = -1
+			}
 		}
-		message = rest[len(word):]
-		if status := len(word) == 3 && strings.Trim(word, "0123456789") == ""; !status && strings.ContainsFunc(word, unicode.IsDigit) {
-			word = "*"
-		}
-		b.WriteString(word)
 	}
-	return b.String()
+}
+
+// pattern puts a * for each word with a digit in it, since ids and times make
+// one cause look like many. An HTTP status stays.
+func pattern(message string) string {
+	var b strings.Builder
+	copied, previous := 0, ""
+	for start, end := range words(message) {
+		word := message[start:end]
+		if strings.ContainsFunc(word, unicode.IsDigit) && !isStatus(previous, word, message[end:]) {
+			b.WriteString(message[copied:start] + "*")
+			copied = end
+		}
+		previous = word
+	}
+	return b.String() + message[copied:]
+}
+
+// isStatus reports whether the text around a word shows it to be an HTTP status.
+func isStatus(previous, word, rest string) bool {
+	code, _ := strconv.Atoi(word) // no status is 0
+	if len(word) != 3 || code < 100 || code > 599 {
+		return false
+	}
+	name := http.StatusText(code)
+	return name != "" && strings.HasPrefix(strings.TrimLeft(rest, " :("), name) ||
+		slices.Contains([]string{"http", "status", "statuscode", "status_code", "code", "answered", "returned", "responded"}, strings.ToLower(previous))
 }

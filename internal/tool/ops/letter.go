@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -60,31 +61,59 @@ func letterOf(m types.Message, q Queue, jobs map[string]*Job) Letter {
 // A Selection is the letters that have one of the ids, if any are given, and match the filter.
 type Selection struct {
 	CauseFilter
-	IDs []string // a letter in a repair queue also answers to the id that it had before
+	IDs  []string // a letter in a repair queue also answers to the id that it had before
+	Jobs []string // the ids of their jobs
+}
+
+// All reports whether the selection is of every letter.
+func (sel Selection) All() bool { return len(sel.IDs) == 0 && !sel.needsTable() }
+
+func (sel Selection) needsTable() bool { return len(sel.Jobs) > 0 || sel.CauseFilter != CauseFilter{} }
+
+// CountLetters estimates how many letters are selected, without receiving any.
+// Where the table chooses them, it counts one for each halted job.
+func (s *Site) CountLetters(ctx context.Context, sel Selection) (n int, _ error) {
+	if named := cmp.Or(len(sel.IDs), len(sel.Jobs)); named > 0 {
+		return named, nil
+	}
+	if sel.All() {
+		queues, err := s.letterQueues(ctx)
+		for _, q := range queues {
+			n += q.Messages
+		}
+		return n, err
+	}
+	l, err := s.List(ctx, Filter{CauseFilter: sel.CauseFilter}, "", 1)
+	if l.Partial {
+		err = ErrOverBudget
+	}
+	return l.Summary.States[record.Dead] + l.Summary.States[Stalled], err
 }
 
 func (sel Selection) matches(l Letter) bool {
 	named := len(sel.IDs) == 0 || slices.Contains(sel.IDs, l.MessageID) || slices.Contains(sel.IDs, l.originID)
-	return named && l.from.covers(l.source) && sel.CauseFilter.matches(l.Job.Cause)
+	return named && l.from.covers(l.source) && sel.CauseFilter.matches(l.Job) && (len(sel.Jobs) == 0 || slices.Contains(sel.Jobs, l.Job.ID))
 }
 
 // jobsByMessage reads which job each dead letter belongs to. With ids, it
 // keeps a job that has not failed only if it has one of them.
 func (s *Site) jobsByMessage(ctx context.Context, sel Selection) (map[string]*Job, error) {
 	jobs, ids := map[string]*Job{}, sel.IDs
-	if s.Store == nil && sel.CauseFilter != (CauseFilter{}) {
+	if s.Store == nil && sel.needsTable() {
 		return nil, fmt.Errorf("a letter's cause is in the table, and %w", errNoTable)
 	}
 	if s.Store == nil {
 		return jobs, nil
 	}
 	for r, err := range s.scan(ctx, s.FullScan) {
-		if err != nil {
+		if errors.Is(err, ErrOverBudget) { // the remaining letters show no job
+			break
+		} else if err != nil {
 			return nil, err
 		}
 		job := r.job
 		for _, id := range messageIDs(r.record) {
-			wanted := len(ids) == 0 || job.Halted() || slices.Contains(ids, id)
+			wanted := len(ids) == 0 || job.halted || slices.Contains(ids, id)
 			if wanted && (jobs[id] == nil || job.Stray()) { // a stray's record is the later word
 				jobs[id] = &job
 			}
@@ -95,7 +124,7 @@ func (s *Site) jobsByMessage(ctx context.Context, sel Selection) (map[string]*Jo
 
 // Cause returns the letter's reason in a word: why its job died, or else its job's state.
 func (l Letter) Cause() string {
-	if l.Job.State == record.Dead {
+	if l.Job.halted && l.Job.State != Stalled && l.Job.Reason != "" {
 		return string(l.Job.Reason)
 	}
 	return cmp.Or(string(l.Job.State), "unknown")

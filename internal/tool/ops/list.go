@@ -4,42 +4,20 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
-const (
-	maxPage   = 10_000
-	maxCauses = 1000 // past these, causes are counted without their text
-)
+const maxPage = 10_000
 
 // A Page is some of the jobs that match a filter, the newest first.
 type Page struct {
 	Jobs  []Job  `json:"jobs"`
 	Total int    `json:"total"`          // on all pages
 	Next  string `json:"next,omitempty"` // continues the listing
-}
-
-// A Summary counts the jobs that match a filter.
-type Summary struct {
-	States       map[record.State]int `json:"states"`
-	Causes       []CauseCount         `json:"causes"` // of unfinished jobs, the most common first
-	Owing        int                  `json:"owing"`  // halted jobs with a compensation that is not done
-	OpenBreakers []string             `json:"openBreakers"`
-}
-
-// A CauseCount is the jobs that are in one state for one cause. Where their
-// errors differ, a * stands for the part that does.
-type CauseCount struct {
-	Handler string       `json:"handler"`
-	State   record.State `json:"state"`
-	record.Cause
-	Jobs int `json:"jobs"`
 }
 
 // A Listing is the result of one pass over the table.
@@ -49,6 +27,8 @@ type Listing struct {
 	// FullScan is false if only the index of failed jobs was read. It lacks
 	// finished jobs, and those still in their first attempt.
 	FullScan bool
+	// Partial says that the site's Budget ended the pass, so there may be more of everything.
+	Partial bool
 }
 
 // List returns up to limit matching jobs that come after an earlier page's
@@ -61,7 +41,7 @@ func (s *Site) List(ctx context.Context, f Filter, after string, limit int) (Lis
 	if err = cmp.Or(f.validate(), err); err != nil {
 		return Listing{}, err
 	}
-	l := Listing{FullScan: s.FullScan || f.State != "" && NeedsFullScan(f.State)}
+	l := Listing{FullScan: s.FullScan || f.needsFullScan()}
 	t, now, ahead := newTally(), time.Now(), 0
 	l.Page.Jobs = []Job{}
 	trim := func() {
@@ -70,13 +50,15 @@ func (s *Site) List(ctx context.Context, f Filter, after string, limit int) (Lis
 	}
 	for r, err := range s.scan(ctx, l.FullScan) {
 		switch {
+		case errors.Is(err, ErrOverBudget):
+			l.Partial = true
 		case err != nil:
 			return Listing{}, err
-		case r.breaker != "":
-			t.breakers[r.breaker] = true
+		case r.job.ID == "":
+			t.addBreaker(r.item, now)
 		case f.matches(r.job, now):
 			l.Page.Total++
-			t.add(r.job)
+			t.add(r)
 			if after == "" || newestFirst(from, r.job) < 0 {
 				ahead++
 				if l.Page.Jobs = append(l.Page.Jobs, r.job); len(l.Page.Jobs) >= 2*limit {
@@ -89,22 +71,10 @@ func (s *Site) List(ctx context.Context, f Filter, after string, limit int) (Lis
 		l.Page.Next = cursorOf(l.Page.Jobs[limit-1])
 	}
 	if !l.FullScan {
-		err = s.readBreakers(ctx, t.breakers)
+		err = s.readBreakers(ctx, t)
 	}
-	l.Summary = t.summary()
+	l.Summary = t.summary(now)
 	return l, err
-}
-
-// readBreakers asks for each handler's breaker, since the index has none.
-func (s *Site) readBreakers(ctx context.Context, open map[string]bool) error {
-	for handler := range open {
-		item, err := s.Store.Get(ctx, record.ID(handler, record.KindBreaker, ""))
-		if err != nil {
-			return err
-		}
-		open[handler] = isOpenBreaker(item, time.Now())
-	}
-	return nil
 }
 
 // newestFirst orders by what does not change as a job goes on, so pages do not shift.
@@ -127,57 +97,4 @@ func parseCursor(cursor string) (j Job, err error) {
 	}
 	j.ID = id
 	return j, nil
-}
-
-type tally struct {
-	owing    int
-	states   map[record.State]int
-	causes   map[CauseCount]*CauseCount // by their pattern, with no count
-	breakers map[string]bool            // of every handler seen
-}
-
-func newTally() *tally {
-	return &tally{states: map[record.State]int{}, causes: map[CauseCount]*CauseCount{}, breakers: map[string]bool{}}
-}
-
-func (t *tally) add(j Job) {
-	if j.Owed != "" {
-		t.owing++
-	}
-	t.states[j.State]++
-	if _, seen := t.breakers[j.Handler]; !seen {
-		t.breakers[j.Handler] = false
-	}
-	if j.State == record.Succeeded || j.State == record.Skipped || j.State == record.Running && j.Error == "" {
-		return
-	}
-	key := CauseCount{Handler: j.Handler, State: j.State, Cause: j.Cause}
-	if key.Error = pattern(j.Error); t.causes[key] == nil && len(t.causes) >= maxCauses {
-		key.Error, j.Error = "", ""
-	}
-	c := t.causes[key]
-	if c == nil {
-		c = &CauseCount{Handler: j.Handler, State: j.State, Cause: j.Cause}
-		t.causes[key] = c
-	}
-	if c.Jobs++; c.Error != j.Error {
-		c.Error = key.Error
-	}
-}
-
-func (t *tally) summary() Summary {
-	s := Summary{Owing: t.owing, States: t.states, Causes: []CauseCount{}, OpenBreakers: []string{}}
-	for _, c := range t.causes {
-		s.Causes = append(s.Causes, *c)
-	}
-	slices.SortFunc(s.Causes, func(a, b CauseCount) int {
-		return cmp.Or(b.Jobs-a.Jobs, cmp.Compare(a.Handler, b.Handler), cmp.Compare(a.State, b.State),
-			cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Step, b.Step), cmp.Compare(a.Error, b.Error))
-	})
-	for _, handler := range slices.Sorted(maps.Keys(t.breakers)) {
-		if t.breakers[handler] {
-			s.OpenBreakers = append(s.OpenBreakers, handler)
-		}
-	}
-	return s
 }

@@ -80,7 +80,7 @@ func TestSummary(t *testing.T) {
 		states := map[record.State]int{record.Dead: 3, Unreadable: 1}
 		for _, w.FullScan = range []bool{false, true} {
 			s := must(w.List(t.Context(), Filter{}, "", 1)).Summary
-			top := CauseCount{"shop", record.Dead, record.Cause{Reason: record.Rejected, Class: retry.Permanent, Step: "ship", Error: s.Causes[0].Error}, 2}
+			top := CauseCount{ID: s.Causes[0].ID, Handler: "shop", State: record.Dead, Cause: record.Cause{Reason: record.Rejected, Class: retry.Permanent, Step: "ship", Error: s.Causes[0].Error}, Jobs: 2}
 			if !maps.Equal(s.States, states) || s.Causes[0] != top || !strings.HasSuffix(top.Error, "order * has a bad zip") || !slices.Equal(s.OpenBreakers, []string{"shop"}) {
 				t.Errorf("full scan %v: got %+v", w.FullScan, s)
 			}
@@ -121,7 +121,7 @@ func TestFind(t *testing.T) {
 			{"shop", "forgotten", "there is no such job"},
 			{"mail", "later", "it has format 3"},
 		} {
-			if id, err := w.Find(t.Context(), c.handler, c.ref); id != c.want && !strings.Contains(fmt.Sprint(err), c.want) {
+			if id, err := w.Find(t.Context(), c.handler, "", c.ref); id != c.want && !strings.Contains(fmt.Sprint(err), c.want) {
 				t.Errorf("%+v: got %q, %v", c, id, err)
 			}
 		}

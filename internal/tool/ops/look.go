@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
+	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/internal/sim/mapping"
 )
 
@@ -112,7 +113,8 @@ func (look Look) Event() (events.SQSEvent, error) {
 			return event, fmt.Errorf("the messages came from different queues, %q and %q; choose one with --queue", first.Source, l.Source)
 		}
 		r := mapping.Record(l.message, l.from.arn)
-		r.ReceiptHandle = "" // on a standard queue it could still delete the message
+		r.ReceiptHandle = ""                              // on a standard queue it could still delete the message
+		delete(r.MessageAttributes, record.WakeAttribute) // it holds the job's secret
 		event.Records = append(event.Records, r)
 	}
 	return event, nil

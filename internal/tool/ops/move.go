@@ -4,29 +4,66 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
+	"github.com/aws/smithy-go"
+
+	"github.com/sqskit/sqskit/internal/queueinfo"
 )
 
-// errNoSource is how a move task fails on a message that was sent to the DLQ.
-var errNoSource = errors.New("CouldNotDetermineMessageSource")
+// noSource is how a move task fails on a message that was sent to the DLQ.
+const noSource = "CouldNotDetermineMessageSource"
 
-// move redrives a DLQ as the console does, and waits. If ctx ends it cancels the task.
-func (s *Site) move(ctx context.Context, q Depth, rate int) (moved int, err error) {
-	if s.DryRun || q.Messages == 0 {
-		return q.Messages, nil
+// A task is the standing of one of SQS's move tasks.
+type task = types.ListMessageMoveTasksResultEntry
+
+// moveAll redrives a DLQ as the console does, and then sends whatever the task
+// has left. SQS's counts lag, so only a look can tell that the queue is empty.
+func (w *sweep) moveAll(ctx context.Context, q Depth) error {
+	if w.DryRun {
+		w.out.Moved += q.Messages
+		return nil
 	}
-	previous, err := s.latestTask(ctx, q.Queue)
+	t, err := w.move(ctx, q, w.moveRate)
+	w.out.Moved += int(t.ApproximateNumberOfMessagesMoved)
 	if err != nil {
-		return 0, err
+		return err
+	}
+	var started time.Time // a letter that was sent after this has died again
+	if t.StartedTimestamp > 0 {
+		started = time.UnixMilli(t.StartedTimestamp)
+	}
+	if q.Messages, err = queueinfo.Depth(ctx, w.SQS, q.url); err != nil {
+		return fmt.Errorf("queue %s: %w", q.Name, err)
+	}
+	handled := len(w.out.Done) + len(w.out.Left)
+	if err = w.queue(ctx, q, started); err == nil && aws.ToString(t.Status) == "COMPLETED" {
+		stayed := len(w.out.Done) + len(w.out.Left) - handled
+		w.out.Moved += max(int(aws.ToInt64(t.ApproximateNumberOfMessagesToMove)-t.ApproximateNumberOfMessagesMoved)-stayed, 0)
+	}
+	return err
+}
+
+// move runs a move task, and waits. If ctx ends it cancels the task. It starts
+// none for an empty queue, or where SQS denies it, as it does from another account.
+func (s *Site) move(ctx context.Context, q Depth, rate int) (latest task, _ error) {
+	if q.Messages == 0 {
+		return latest, nil
 	}
 	steady := context.WithoutCancel(ctx)
-	started, err := s.SQS.StartMessageMoveTask(steady, &sqs.StartMessageMoveTaskInput{SourceArn: &q.arn, MaxNumberOfMessagesPerSecond: new(int32(rate))})
-	if err != nil {
-		return 0, fmt.Errorf("queue %s: %w", q.Name, err)
+	var started *sqs.StartMessageMoveTaskOutput
+	previous, err := s.latestTask(ctx, q.Queue)
+	if err == nil {
+		started, err = s.SQS.StartMessageMoveTask(steady, &sqs.StartMessageMoveTaskInput{SourceArn: &q.arn, MaxNumberOfMessagesPerSecond: new(int32(rate))})
+	}
+	if fault, ok := errors.AsType[smithy.APIError](err); ok && strings.HasPrefix(fault.ErrorCode(), "AccessDenied") {
+		return latest, nil
+	} else if err != nil {
+		return latest, fmt.Errorf("queue %s: %w", q.Name, err)
 	}
 	for {
 		select {
@@ -34,37 +71,33 @@ func (s *Site) move(ctx context.Context, q Depth, rate int) (moved int, err erro
 		case <-ctx.Done():
 			out, err := s.SQS.CancelMessageMoveTask(steady, &sqs.CancelMessageMoveTaskInput{TaskHandle: started.TaskHandle})
 			if err != nil {
-				return moved, fmt.Errorf("queue %s: cancel the move task: %w", q.Name, err)
+				return latest, fmt.Errorf("queue %s: cancel the move task: %w", q.Name, err)
 			}
-			return int(out.ApproximateNumberOfMessagesMoved), context.Cause(ctx)
+			latest.ApproximateNumberOfMessagesMoved = out.ApproximateNumberOfMessagesMoved
+			return latest, context.Cause(ctx)
 		}
-		task, err := s.latestTask(steady, q.Queue)
+		t, err := s.latestTask(steady, q.Queue)
 		if err != nil {
-			return moved, fmt.Errorf("the move task goes on unwatched: %w", err)
+			return latest, fmt.Errorf("queue %s: the move task goes on unwatched: %w", q.Name, err)
 		}
-		if task.StartedTimestamp == previous.StartedTimestamp { // ours is not listed yet
+		if t.StartedTimestamp == previous.StartedTimestamp { // ours is not listed yet
 			continue
 		}
-		moved = int(task.ApproximateNumberOfMessagesMoved)
-		switch status, why := aws.ToString(task.Status), aws.ToString(task.FailureReason); {
-		case status == "COMPLETED":
-			return moved, nil
-		case why == errNoSource.Error():
-			return moved, errNoSource
+		latest = t
+		switch status, why := aws.ToString(t.Status), aws.ToString(t.FailureReason); {
+		case status == "COMPLETED" || why == noSource:
+			return t, nil
 		case status == "FAILED" || status == "CANCELLED":
-			return moved, fmt.Errorf("queue %s: the move task is %s %s", q.Name, status, why)
+			return t, fmt.Errorf("queue %s: the move task is %s %s", q.Name, status, why)
 		}
-		s.progress("%s: moved %d of about %d messages", q.Name, moved, q.Messages)
+		s.progress("%s: moved %d of about %d messages", q.Name, t.ApproximateNumberOfMessagesMoved, q.Messages)
 	}
 }
 
-func (s *Site) latestTask(ctx context.Context, q Queue) (task types.ListMessageMoveTasksResultEntry, err error) {
+func (s *Site) latestTask(ctx context.Context, q Queue) (task, error) {
 	out, err := s.SQS.ListMessageMoveTasks(ctx, &sqs.ListMessageMoveTasksInput{SourceArn: &q.arn, MaxResults: new(int32(1))})
-	if err != nil {
-		return task, fmt.Errorf("queue %s: %w", q.Name, err)
+	if err != nil || len(out.Results) == 0 {
+		return task{}, err
 	}
-	if len(out.Results) > 0 {
-		task = out.Results[0]
-	}
-	return task, nil
+	return out.Results[0], nil
 }

@@ -27,6 +27,11 @@ type Target struct {
 
 // Open finds the target's resources. It only reads.
 func Open(ctx context.Context, cfg aws.Config, t Target) (*Site, error) {
+	region, err := t.Region()
+	if err != nil {
+		return nil, err
+	}
+	cfg.Region, cfg.APIOptions = cmp.Or(region, cfg.Region), append(slices.Clip(cfg.APIOptions), limitCalls)
 	var consumers []consumer
 	if t.Stack != "" {
 		all, err := stackConsumers(ctx, cfg, t.Stack)
@@ -39,7 +44,8 @@ func Open(ctx context.Context, cfg aws.Config, t Target) (*Site, error) {
 	}
 	s := &Site{Name: cmp.Or(t.Stack, t.Table, strings.Join(t.Queues, ", ")), SQS: sqs.NewFromConfig(cfg)}
 	if t.Table != "" {
-		s.Store = idempotency.NewDynamoDB(dynamodb.NewFromConfig(cfg), t.Table)
+		client := dynamodb.NewFromConfig(cfg)
+		s.Store, s.parked = idempotency.NewDynamoDB(client, t.Table), scanParked(client, t.Table)
 	}
 	if len(t.Queues) > 0 {
 		return s, s.addNamed(ctx, t.Queues, consumers)

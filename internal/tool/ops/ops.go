@@ -1,13 +1,15 @@
-// Package ops is what an operator does to deployed functions: read their jobs,
-// look at their dead letters, and send those back. The command line and the
-// review page both print what it returns.
+// Package ops is what an operator does to deployed functions: read and mend
+// their jobs, gates and dead letters. The command line and the review page
+// both call it, and print what it returns.
 package ops
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
@@ -40,8 +42,13 @@ type Site struct {
 	FullScan bool
 	// DryRun makes every change report what it would do, and do nothing.
 	DryRun bool
+	// Budget, if set, bounds the time of each scan, for a reader who is waiting.
+	Budget time.Duration
 	// Progress, if set, is told often how long work stands. Calls may overlap.
 	Progress func(string)
+
+	// parked streams the index of parked jobs. If it is nil, the whole table is read for them.
+	parked func(context.Context) iter.Seq2[idempotency.Item, error]
 }
 
 // A Role is what a queue is for.

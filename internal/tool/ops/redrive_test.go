@@ -33,7 +33,7 @@ func TestRedriveSelects(t *testing.T) {
 		if _, err := w.Redrive(t.Context(), Redrive{Selection: Selection{IDs: []string{"x"}}}); !errors.Is(err, ErrNoLetter) || w.hidden() != "0" {
 			t.Errorf("got %v, with %s hidden", err, w.hidden())
 		}
-		must(w.Delete(t.Context(), w.only("c").IDs))
+		must(w.Discard(t.Context(), w.only("c"), false))
 		w.expect("a b d", 0)
 	})
 }
@@ -137,7 +137,7 @@ func TestDryRunChangesNothing(t *testing.T) {
 		w.DryRun, w.mended = true, true
 		w.redrive(Redrive{}, 1)
 		w.redrive(Redrive{Selection: w.only("a"), Body: new(`{"ID":"a"}`), Steps: "clear", ResetAge: true}, 1)
-		must(w.Delete(t.Context(), w.only("a").IDs))
+		must(w.Discard(t.Context(), w.only("a"), true))
 		must(w.Change(t.Context(), jobID("a"), (*record.Record).Forget))
 		w.expect("reserve", 1)
 		if after := must(w.Store.Get(t.Context(), jobID("a"))); after.Token != before.Token || w.hidden() != "0" {
@@ -336,11 +336,11 @@ func TestCorrected(t *testing.T) {
 		{"one\rtwo\r\n", "one\r\ntwo\r\n", "one\rtwo\r\n"},
 		{"123", "abc\n", "abc"},
 	} {
-		if got, err := corrected(c.original, c.edit); got != c.want || err != nil {
+		if got, err := corrected(c.original, c.edit, false); got != c.want || err != nil {
 			t.Errorf("%q to %q: got %q, %v; want %q", c.original, c.edit, got, err, c.want)
 		}
 	}
-	if _, err := corrected(document, ""); err == nil {
+	if _, err := corrected(document, "", false); err == nil {
 		t.Error("JSON was corrected to nothing")
 	}
 	if deep := strings.Repeat("[", 5000) + strings.Repeat("]", 5000); Editable(deep) != deep {

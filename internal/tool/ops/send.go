@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -12,6 +13,7 @@ import (
 	"github.com/aws/smithy-go"
 
 	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/engine/queue"
 	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/internal/queueinfo"
 	"github.com/sqskit/sqskit/internal/sim/memqueue"
@@ -31,21 +33,21 @@ func (s *sender) send(ctx context.Context, l Letter) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	entry, err := s.prepare(ctx, l, *in.MessageBody != l.Body)
+	entry, err := s.prepare(ctx, l, *in.MessageBody)
 	if err != nil || s.DryRun {
 		return "", err
 	}
 	time.Sleep(time.Until(s.next))
 	s.next = time.Now().Add(time.Second / time.Duration(s.Rate))
 
-	// A stray's record has no further use, and may be what stops a FIFO group.
+	// If the copy is another job, the old record may be what stops a FIFO group.
 	// There it must go first, or the copy could be blocked by its own past.
-	stray := entry != nil && l.Job.Stray()
-	forgetFirst := stray && queueinfo.IsFIFO(l.source)
+	forget := entry != nil && (l.Job.Stray() || s.Job == "new")
+	forgetFirst := forget && queueinfo.IsFIFO(l.source)
 	var before record.Record
 	if forgetFirst {
 		before = entry.Value
-		if err := entry.Save(ctx, record.Absent(time.Now())); err != nil {
+		if _, err := s.apply(ctx, entry, (*record.Record).Forget); err != nil {
 			return "", err
 		}
 	}
@@ -55,8 +57,13 @@ func (s *sender) send(ctx context.Context, l Letter) (string, error) {
 		return "", errors.Join(err, entry.Save(ctx, before))
 	case err != nil:
 		return "", err
-	case stray && !forgetFirst:
-		_ = entry.Save(ctx, record.Absent(time.Now())) // if it stays, it is only listed until it expires
+	case forget && !forgetFirst:
+		if _, err := s.apply(ctx, entry, (*record.Record).Forget); err != nil { // then it is only listed until it expires
+			entry = nil
+		}
+	}
+	if entry != nil {
+		s.note(ctx, entry, record.Action{Verb: record.VerbRedrive, Message: aws.ToString(out.MessageId)})
 	}
 	return aws.ToString(out.MessageId), nil
 }
@@ -67,19 +74,22 @@ func (s *sender) copyOf(ctx context.Context, l Letter) (in *sqs.SendMessageInput
 	}
 	body := l.Body
 	if s.Body != nil {
-		if body, err = corrected(l.Body, *s.Body); err != nil {
+		if body, err = corrected(l.Body, *s.Body, s.AsIs); err != nil {
 			return nil, refusal{err}
 		}
 	}
+	if body != l.Body { // a wake would be taken for the old job, whatever its key is now
+		delete(l.message.MessageAttributes, record.WakeAttribute)
+	}
 	in = &sqs.SendMessageInput{MessageBody: &body, MessageAttributes: l.message.MessageAttributes}
-	if fault, ok := errors.AsType[smithy.APIError](memqueue.Check(types.SendMessageBatchRequestEntry{MessageBody: &body, MessageAttributes: in.MessageAttributes})); ok {
-		return nil, refusal{errors.New(fault.ErrorMessage())}
+	if err := sendable(in); err != nil {
+		return nil, refusal{err}
 	}
 	if l.Group != "" {
 		in.MessageGroupId = &l.Group
 	}
-	if trace := l.message.Attributes["AWSTraceHeader"]; trace != "" {
-		in.MessageSystemAttributes = map[string]types.MessageSystemAttributeValue{"AWSTraceHeader": {DataType: new("String"), StringValue: &trace}}
+	if trace := queue.WithoutLineage(l.message.Attributes["AWSTraceHeader"]); trace != "" {
+		in.MessageSystemAttributes = traceHeader(trace)
 	}
 	if queueinfo.IsFIFO(l.source) {
 		// SQS drops a second try at this copy, and nothing else.
@@ -92,45 +102,76 @@ func (s *sender) copyOf(ctx context.Context, l Letter) (in *sqs.SendMessageInput
 	return in, err
 }
 
-// prepare readies the letter's record, if it has one, for a new run. That must
-// come before the send, since the function may get the copy at once.
-func (s *sender) prepare(ctx context.Context, l Letter, changed bool) (*ledger.Entry[record.Record], error) {
+// sendable says why SQS would refuse a message, if it would.
+func sendable(in *sqs.SendMessageInput) error {
+	err := memqueue.Check(types.SendMessageBatchRequestEntry{MessageBody: in.MessageBody, MessageAttributes: in.MessageAttributes, MessageGroupId: in.MessageGroupId})
+	if fault, ok := errors.AsType[smithy.APIError](err); ok {
+		return errors.New(fault.ErrorMessage())
+	}
+	return err
+}
+
+// prepare readies the letter's record for a new run, and returns it if it is
+// halted. That must come before the send, since the function may get the copy at once.
+func (s *sender) prepare(ctx context.Context, l Letter, body string) (*ledger.Entry[record.Record], error) {
 	entry, err := s.load(ctx, l.Job.ID)
 	switch absent := errors.Is(err, ErrNoJob) || errors.Is(err, errNoTable); {
 	case absent && s.Steps != "":
 		return nil, refusal{errors.New("no failed job on record has it, so there are no steps to " + s.Steps + "; a full scan may find its job")}
 	case absent:
 		return nil, nil
-	case errors.Is(err, ledger.ErrUnreadable):
-		return nil, refusal{err}
 	case err != nil:
 		return nil, err
 	}
 
-	r, now := entry.Value.Clone(), time.Now()
-	switch halted := jobOf(l.Job.ID, r, now).Halted(); {
-	case !halted && !r.Done() && r.Message.ID == l.originID && (changed || s.Steps != ""):
-		err = fmt.Errorf("its job is still %s, so it can only be redriven unchanged", r.State)
-	case !halted || l.Job.Stray(): // it has no run to prepare
-		return entry, nil
-	case r.Unsettled() != "":
-		err = fmt.Errorf("the outcome of step %q is unknown; settle it first", r.Unsettled())
-	case s.Steps != "":
-		err = r.Amend(s.Steps == "keep", now)
-	case changed && r.HasEffects() && !r.Amendable:
-		err = errors.New("its job has finished steps; choose whether to keep or clear them")
-	}
-	if err == nil && s.ResetAge {
-		err = r.ResetAge(now)
+	r, changed := entry.Value, body != l.Body
+	j := jobOf(l.Job.ID, r, time.Now())
+	if why := s.objection(l, j, r, body); why != "" {
+		return nil, refusal{errors.New(why)}
 	}
 	switch {
-	case err != nil:
-		return nil, refusal{err}
-	case s.DryRun || s.Steps == "" && !s.ResetAge:
+	case !j.halted: // it has no run to prepare
+		return nil, nil
+	case j.Stray() || !changed && s.Steps == "" && !s.ResetAge:
 		return entry, nil
 	}
-	if err = entry.Save(ctx, r); errors.Is(err, ledger.ErrOvertaken) {
-		err = refusal{err}
-	}
+	_, err = s.apply(ctx, entry, func(r *record.Record, now time.Time) (err error) {
+		if changed {
+			r.Note(record.Action{Verb: record.VerbCorrect}, now)
+		}
+		if s.Steps != "" {
+			err = r.Amend(s.Steps == "keep", now)
+		}
+		if err == nil && s.ResetAge {
+			err = r.ResetAge(now)
+		}
+		return err
+	})
 	return entry, err
+}
+
+// objection says why sending the letter with this body would go wrong, or nothing.
+func (r Redrive) objection(l Letter, j Job, stored record.Record, body string) string {
+	changed := body != l.Body
+	// A letter from before a correction has the body that the job no longer has.
+	outdated := stored.Message.ID != l.originID && slices.ContainsFunc(stored.Actions, func(a record.Action) bool {
+		return a.Verb == record.VerbCorrect && a.Run < stored.Run && a.At.After(l.Sent)
+	})
+	switch {
+	case !j.halted && outdated && !changed:
+		return "its job went on with a corrected body, so this copy would be a conflict; discard it"
+	case !j.halted && !stored.Done() && stored.Message.ID == l.originID && (changed || r.Steps != ""):
+		return fmt.Sprintf("its job is still %s, so it can only be redriven unchanged", stored.State)
+	case !j.halted || j.Stray():
+	case j.unsettled:
+		return fmt.Sprintf("the outcome of step %q is unknown; settle it first", stored.Unsettled())
+	case r.Job == "new" && j.Owed != "":
+		return fmt.Sprintf("its job owes the compensation of step %q, which would be forgotten; settle that first", j.Owed)
+	case r.Job == "new":
+	case changed && r.Job == "" && queueinfo.IsFIFO(l.source) && mayChangeKey(j.Key, l.Body, body):
+		return "the correction may change its key, and the old job could then stop its FIFO group; say whether it is the same job or a new one"
+	case changed && r.Steps == "" && stored.HasEffects() && !stored.Amendable:
+		return "its job has finished steps; choose whether to keep or clear them"
+	}
+	return ""
 }

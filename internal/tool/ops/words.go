@@ -2,6 +2,7 @@ package ops
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,25 +14,50 @@ import (
 type Explanation struct{ Meaning, Action string }
 
 var byReason = map[record.Reason]Explanation{
-	record.Rejected:       {"it failed in a way that a retry cannot mend", "Correct the body, or mend what refused it, then redrive."},
-	record.Exhausted:      {"it used up its attempts", "Check that the cause is gone, then redrive."},
-	record.Expired:        {"it grew older than its policy allows", "If it is still wanted, redrive it with its age reset."},
-	record.OutOfReceives:  {"its message ran out of receives while it waited", "Redrive. If it happens again, raise the queue's maxReceiveCount."},
-	record.Retention:      {"SQS would have deleted its message before the next attempt", "Redrive. If it happens again, lengthen the queue's retention."},
-	record.BadBody:        {"its body did not decode or validate", "Correct the body, then redrive."},
-	record.Conflict:       {"its key belongs to a job with another payload", "Correct its key and redrive, or delete it if the first payload stands."},
-	record.Blocked:        {"an earlier job of its FIFO group failed", "Redrive or forget that job first, then redrive this one."},
-	record.UnknownOutcome: {"nobody knows whether an at-most-once step took effect", "Find out whether the step took effect, settle it, then redrive."},
-	record.BadResult:      {"the result of a finished step cannot be read, and nothing was undone", "Deploy a type that reads it, or settle the step with a result, then redrive."},
+	record.Rejected:        {"it failed in a way that a retry cannot mend", "Correct the body, or mend what refused it, then redrive."},
+	record.Exhausted:       {"it used up its attempts", "Check that the cause is gone, then redrive."},
+	record.Expired:         {"it grew older than its policy allows", "If it is still wanted, redrive it with its age reset."},
+	record.OutOfReceives:   {"its message ran out of receives while it waited", "Redrive. If it happens again, raise the queue's maxReceiveCount."},
+	record.Retention:       {"SQS would have deleted its message before the next attempt", "Redrive. If it happens again, lengthen the queue's retention."},
+	record.BadBody:         {"its body did not decode or validate", "Correct the body, then redrive."},
+	record.Conflict:        {"its key belongs to a job with another payload", "Correct its key and redrive, or discard it if the first payload stands."},
+	record.Blocked:         {"an earlier job of its FIFO group failed", "Once that job has succeeded, or is cancelled or forgotten, redrive those behind it."},
+	record.UnknownOutcome:  {"nobody knows whether an at-most-once step took effect", "Find out whether the step took effect, settle it, then redrive."},
+	record.BadResult:       {"the result of a finished step cannot be read, and nothing was undone", "Deploy a type that reads it, or settle the step with a result, then redrive."},
+	record.BadCode:         {"a function of its Config panicked, or returned what cannot be used", "Deploy mended code, then redrive. Nothing was undone."},
+	record.WaitedTooLong:   {"it waited as long as it may, at an open breaker or postponed", "Check that the cause is gone, then redrive."},
+	record.UnknownKind:     {"the function has no route for its kind", "Deploy the route and redrive, or discard it."},
+	record.CancelledByUser: {"it was cancelled, and that could not be finished", "Redrive it, which undoes its finished steps and ends it."},
 }
+
+// Reasons lists the reasons that a filter takes.
+func Reasons() []record.Reason { return slices.Sorted(maps.Keys(byReason)) }
+
+var byWait = map[record.Why]Explanation{
+	record.WhySleep:       {"it sleeps between two steps", "Nothing to do: it goes on by itself. Cancel it if it is no longer wanted."},
+	record.WhyScheduled:   {"it was sent to start later", "Nothing to do: it starts by itself. It can be cancelled or, once parked, run now."},
+	record.WhyPostponed:   {"the function has postponed it", "Nothing to do: it goes on by itself. It can be cancelled or, once parked, run now."},
+	record.WhyPaused:      {"its gate is paused", "Resume the gate once the reason is gone."},
+	record.WhyBreaker:     {"the breaker of its gate is open", "Mend the dependency, or wait for it. If it is mended, reset the gate."},
+	record.WhyBudget:      {"its gate is letting a backlog through gradually", "Nothing to do. If the dependency can take it all, reset the gate."},
+	record.WhyRate:        {"it waits for its turn under its gate's rate", "Nothing to do. If the line grows, raise the limit or slow the producer."},
+	record.WhyConcurrency: {"it waits for a free slot of its gate", "Nothing to do. If the line grows, raise the limit or slow the producer."},
+}
+
+// dropsCopies is what a finished job does with one more message.
+const dropsCopies = "Nothing to do. An unchanged copy of the message that it ran with is dropped as a duplicate."
 
 var byState = map[record.State]Explanation{
 	record.None:         {"no failed job on record has this message", "Redrive it. If its job has succeeded since, it is dropped as a duplicate."},
 	record.Running:      {"an attempt is in progress", "Nothing to do."},
 	record.Retrying:     {"it is waiting for its next attempt", "Nothing to do yet: it is retried by itself."},
 	record.Compensating: {"its finished steps are being undone", "Nothing to do until that ends."},
-	record.Succeeded:    {"its work is done", "Nothing to do. A copy of its message is dropped as a duplicate."},
-	record.Skipped:      {"the function found nothing to do", "Nothing to do. A copy of its message is dropped as a duplicate."},
+	record.Succeeded:    {"its work is done", dropsCopies},
+	record.Skipped:      {"the function found nothing to do", dropsCopies},
+	record.Cancelled:    {"it was cancelled, and will not run", "Nothing to do. Copies of its message are dropped; forget it to let its key run again."},
+	Redriven:            {"its letter was sent back, and the function has not taken it under this key", "Wait for the function. If nothing happens, check that its trigger is on."},
+	Discarded:           {"its letter was discarded", "Nothing to do, unless it stops a FIFO group: then cancel or forget it."},
+	Forgotten:           {"it was forgotten, so its key runs as new", "Redrive or discard any letter that it has left."},
 	Stalled:             {"it is over an hour overdue", "Redrive its dead letter. If it has none, check that the function's trigger is on."},
 	Unreadable:          {"its record is damaged, or from a later release", "Read it with the release of sqskit that the function uses."},
 }
@@ -41,23 +67,48 @@ func Explain(j Job) Explanation {
 	switch e, known := byReason[j.Reason]; {
 	case j.Owed != "" && j.State == record.Dead:
 		return Explanation{"it died, and one of its steps could not be undone", "Mend the compensation, or undo the step by hand and settle it as not done. A redrive then runs the job again."}
+	case j.Cancelling && j.State == record.Dead && !j.unsettled:
+		return byReason[record.CancelledByUser]
 	case j.settled && j.State == record.Dead:
 		return Explanation{"the outcome of a step was unknown, and is now settled", "Redrive it."}
+	case j.Reason == record.UnknownOutcome && j.halted && !j.unsettled && j.State == record.Dead:
+		return Explanation{"an attempt ended unseen, so a step may have taken effect, and nothing was undone", "Redrive it, which calls the step again under the same downstream key. Or find out, and settle the step."}
 	case j.Class == retry.Auth && j.State == record.Dead && j.Reason != record.UnknownOutcome:
 		return Explanation{"its credentials were refused", "Mend the credential or the permission, then redrive."}
 	case known && j.State == record.Dead:
 		return e
 	}
+	if e, ok := byWait[j.Waiting.Why]; ok {
+		return e
+	}
 	return byState[j.State]
 }
 
-// ExplainLetter is [Explain] for a job that has a letter with this id.
+// Explain is [Explain] with what the job's Head and Successor add.
+func (d Detail) Explain() Explanation {
+	e := Explain(d.Job)
+	switch {
+	case d.Successor.ID != "":
+		e = Explanation{"its letter was sent back, and became another job", "Go on with that job. If this one still stops a FIFO group, forget it."}
+	case d.Head.Finished() || d.Head.State == Forgotten:
+		e.Action = "That job no longer stops the group. Redrive those behind it."
+	}
+	if d.HookOwed {
+		e.Action += " Its dead hook has not succeeded: unless you redrive, do the hook's work by hand."
+	}
+	return e
+}
+
+// ExplainLetter is [Detail.Explain] for a job that has a letter with this id.
 func (d Detail) ExplainLetter(id string) Explanation {
 	unfinished := d.State == record.Running || d.State == record.Retrying || d.State == record.Compensating
 	if unfinished && slices.Index(d.Messages, id) == len(d.Messages)-1 {
 		return Explanation{"its message reached the DLQ without the handler seeing it go", "Redrive it unchanged."}
 	}
-	return Explain(d.Job)
+	if d.Finished() {
+		return Explanation{"its job has ended without this copy", "Discard it. Redriven, it is dropped as a duplicate, or is a conflict if the job ran with another body."}
+	}
+	return d.Explain()
 }
 
 // Ago says roughly how far t is from now, as in "5m ago" or "in 2h".

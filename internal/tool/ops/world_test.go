@@ -36,6 +36,7 @@ type world struct {
 	server              *memqueue.Server
 	source, dlq, repair string // URLs
 	mapping             mapping.Mapping
+	handler             *handler.Handler
 
 	mu      sync.Mutex
 	mended  bool     // faults no longer fail
@@ -45,6 +46,8 @@ type world struct {
 type setup struct {
 	fifo, repair, stopGroup, steps bool
 	maxAge                         time.Duration
+	gate                           handler.Gate
+	breaker                        bool
 }
 
 func must[T any](v T, err error) T {
@@ -70,6 +73,12 @@ func newWorld(t *testing.T, s setup) *world {
 		Name: "shop", Key: func(o order) string { return o.ID }, StopGroup: s.stopGroup,
 		Retry: retry.Policy{MaxAttempts: 2, MaxAge: s.maxAge}, Logger: slog.New(slog.DiscardHandler), Metrics: io.Discard,
 	}
+	if s.gate.Name != "" {
+		cfg.Gate = func(o order) handler.Gate { return s.gate.For(o.ID[:1]) }
+	}
+	if s.breaker {
+		cfg.Breaker = &handler.Breaker{Failures: 2}
+	}
 	queues, fn := []string{w.source}, w.work
 	if s.repair {
 		cfg.RepairQueue, queues = w.repair, append(queues, w.repair)
@@ -81,6 +90,7 @@ func newWorld(t *testing.T, s setup) *world {
 		t.Fatal(err)
 	}
 	h := must(handler.New(fn, cfg, w.server, w.Store))
+	w.handler = h
 	w.mapping = mapping.Mapping{Client: w.server, QueueURL: w.source, QueueARN: arnPrefix + queueinfo.Name(w.source), ReportFailures: true,
 		Invoke: func(ctx context.Context, event events.SQSEvent) ([]byte, error) {
 			ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -97,6 +107,8 @@ func (w *world) work(_ context.Context, o order) error {
 	case o.Fault == "" || w.mended:
 		w.effects = append(w.effects, o.ID)
 		return nil
+	case o.Fault == "later":
+		return retry.Postpone(time.Hour)
 	case o.Fault == "down":
 		return errors.New("the carrier is down")
 	}

@@ -95,7 +95,7 @@ func (p *pages) overview(w http.ResponseWriter, r *http.Request) (err error) {
 		Owing:       q.Has("owing"),
 		CauseFilter: ops.CauseFilter{Reason: record.Reason(q.Get("reason")), Class: retry.Class(q.Get("class")), Step: q.Get("step"), Error: q.Get("error")},
 	}}
-	v.Filtered = v.Filter != ops.Filter{}
+	v.Filtered = !v.Filter.IsZero()
 	site := *p.site
 	site.FullScan = site.FullScan || q.Has("scan")
 	if v.Listing, err = site.List(r.Context(), v.Filter, q.Get("after"), pageSize); err != nil {

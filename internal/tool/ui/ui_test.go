@@ -124,7 +124,7 @@ func TestRefusedEditIsKept(t *testing.T) {
 		f.do("redrive", form, http.StatusUnprocessableEntity, "keep or clear", edit)
 		form.Set("steps", "keep")
 		next := f.do("redrive", form, http.StatusSeeOther).Header().Get("Location")
-		f.do(next, nil, http.StatusOK, "Waiting for the function")
+		f.do(next, nil, http.StatusOK, "Wait for the function")
 		if sent := f.queues.Peek("orders"); len(sent) != 1 || *sent[0].Body != `{"memo":"</textarea><i>","n":9007199254740993}` {
 			t.Errorf("sent %+v", sent)
 		}

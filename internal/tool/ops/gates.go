@@ -1,0 +1,187 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/sqskit/sqskit/internal/engine/gate"
+	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/engine/record"
+)
+
+// A Gate is the standing of a gate as a whole, or of one of its keys.
+type Gate struct {
+	Name string `json:"name"`
+	Key  string `json:"key,omitempty"`
+	// Breaker marks the gate of a handler's Config.Breaker, which cannot be paused.
+	Breaker bool `json:"breaker,omitempty"`
+	// State is paused, open (its breaker), held (by a Retry-After), slowed, limited or healthy.
+	State string    `json:"state"`
+	Since time.Time `json:"since,omitzero"` // it was shut or slowed
+	Next  time.Time `json:"next,omitzero"`  // the next probe, or the end of the hold
+	// Rate is the calls a second that it now allows, or zero for any number.
+	Rate        float64 `json:"rate,omitempty"`
+	Concurrency int     `json:"concurrency,omitempty"`
+	Running     int     `json:"running,omitempty"`
+	// Waiting counts the parked jobs in its line, and Oldest is the place of the first.
+	Waiting int       `json:"waiting"`
+	Oldest  time.Time `json:"oldest,omitzero"`
+}
+
+// Paused reports whether only a person can end the gate's state.
+func (g Gate) Paused() bool { return g.State == "paused" }
+
+// Troubled reports whether the gate holds calls back for a reason that was not declared.
+func (g Gate) Troubled() bool { return g.State != "healthy" && g.State != "limited" }
+
+// Allows says what the gate lets through, in a few words.
+func (g Gate) Allows() string {
+	var limits []string
+	if g.Rate > 0 {
+		limits = append(limits, fmt.Sprintf("%s/s", strings.TrimSuffix(strings.TrimRight(fmt.Sprintf("%.3f", g.Rate), "0"), ".")))
+	}
+	if g.Concurrency > 0 {
+		limits = append(limits, fmt.Sprintf("%d at once (%d now)", g.Concurrency, g.Running))
+	}
+	switch g.State {
+	case "paused", "held":
+		return "nothing"
+	case "open":
+		return "probes"
+	}
+	return cmp.Or(strings.Join(limits, ", "), "all")
+}
+
+// gateOf describes the item with this id.
+func gateOf(id string, s gate.State, now time.Time) Gate {
+	g := Gate{Name: record.HandlerOf(id), Breaker: record.KindOf(id) == record.KindBreaker, State: "healthy", Running: len(s.Slots)}
+	_, g.Key, _ = strings.Cut(strings.TrimPrefix(id, g.Name+"#"), "#")
+	limit := s.Allowed(now)
+	switch g.Rate, g.Concurrency = limit.Rate, limit.Concurrency; {
+	case s.Paused:
+		g.State, g.Since = "paused", s.Since
+	case s.Open:
+		g.State, g.Since, g.Next = "open", s.Since, s.Next
+	case now.Before(s.HoldUntil):
+		g.State, g.Next = "held", s.HoldUntil
+	case s.Learned.Why != "":
+		g.State, g.Since = "slowed", s.Learned.Set
+	case limit != record.Limit{}:
+		g.State = "limited"
+	}
+	return g
+}
+
+// A GateVerb is what an operator can do to a gate.
+type GateVerb string
+
+// The verbs.
+const (
+	Pause  GateVerb = "pause"
+	Resume GateVerb = "resume"
+	Reset  GateVerb = "reset"
+)
+
+// A GateChange is a gate before and after a [GateVerb]. After a dry run they are the same.
+type GateChange struct {
+	DryRun bool `json:"dryRun"`
+	Before Gate `json:"before"`
+	After  Gate `json:"after"`
+	// Unknown says that the table had nothing under the name. A healthy gate
+	// writes nothing, so it cannot be told from a misspelt one.
+	Unknown bool `json:"unknown,omitempty"`
+}
+
+// String says what became of the gate.
+func (c GateChange) String() string {
+	name := "Gate " + c.Before.Name
+	if c.Before.Key != "" {
+		name = "Key " + c.Before.Key + " of gate " + c.Before.Name
+	}
+	s := fmt.Sprintf("%s was %s, and is now %s.", name, c.Before.State, c.After.State)
+	switch {
+	case c.DryRun:
+		s = fmt.Sprintf("Dry run: nothing was changed. %s is %s.", name, c.Before.State)
+	case c.Before.State == c.After.State:
+		s = fmt.Sprintf("%s is still %s.", name, c.After.State)
+	}
+	if c.Unknown {
+		s += " The table did not know it, as is usual for a healthy gate. Check that this is the Name of a Gate: a Config.Breaker cannot be paused."
+	}
+	return s
+}
+
+// Operate pauses, resumes or resets the gate with this name, or one of its keys.
+func (s *Site) Operate(ctx context.Context, verb GateVerb, name, key string) (GateChange, error) {
+	c := GateChange{DryRun: s.DryRun}
+	switch err := record.CheckName(name); {
+	case s.Store == nil:
+		return c, errNoTable
+	case name == "":
+		return c, errors.New("name a gate")
+	case err != nil:
+		return c, fmt.Errorf("the gate's name %w", err)
+	}
+	id, known, err := s.gateID(ctx, name, verb == Reset && key == "")
+	if err != nil {
+		return c, err
+	}
+	if c.Before, err = s.gate(ctx, id+record.ShortKey(key)); err != nil {
+		return c, err
+	}
+	c.After, c.Unknown = c.Before, !known && c.Before.State == "healthy"
+	switch {
+	case c.Before.Breaker && (verb != Reset || key != ""):
+		return c, fmt.Errorf("%s is a handler's Config.Breaker, which has no keys and can only be reset; to stop its jobs, disable the event source mapping", name)
+	case c.Unknown && verb != Pause:
+		return c, fmt.Errorf("the table has no gate %q; it is healthy, or has another name", name)
+	case s.DryRun:
+		return c, nil
+	case verb == Pause:
+		err = gate.Pause(ctx, s.Store, name, key)
+	case verb == Resume:
+		err = gate.Resume(ctx, s.Store, name, key)
+	default:
+		err = gate.Reset(ctx, s.Store, id, key)
+	}
+	if err == nil {
+		c.After, err = s.gate(ctx, id+record.ShortKey(key))
+	}
+	return c, err
+}
+
+// gateID chooses between a named gate and the breaker of a handler with the
+// same name. If there are both, the breaker is meant only by a reset while it is in trouble.
+func (s *Site) gateID(ctx context.Context, name string, reset bool) (id string, known bool, _ error) {
+	namedID, breakerID := gate.ID(name), record.ID(name, record.KindBreaker, "")
+	named, err := gate.Read(ctx, s.Store, namedID, "")
+	if err != nil {
+		return "", false, err
+	}
+	breaker, err := gate.Read(ctx, s.Store, breakerID, "")
+	if !breaker.Until.IsZero() && (named.Until.IsZero() || reset && gateOf(breakerID, breaker, time.Now()).Troubled()) {
+		return breakerID, true, err
+	}
+	return namedID, !named.Until.IsZero(), err
+}
+
+func (s *Site) gate(ctx context.Context, id string) (Gate, error) {
+	item, err := s.Store.Get(ctx, id)
+	if err != nil {
+		return Gate{}, err
+	}
+	return decodeGate(id, item), nil
+}
+
+func decodeGate(id string, item ledger.Item) Gate {
+	state, err := ledger.Decode[gate.State](item)
+	g := gateOf(id, state.At(time.Now()), time.Now())
+	if err != nil {
+		g.State = string(Unreadable)
+	}
+	return g
+}

@@ -1,0 +1,118 @@
+package ops
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/retry"
+)
+
+// An Event is one line of a job's timeline.
+type Event struct {
+	Time  time.Time
+	State record.State // what it led to, if anything
+	Title string
+	Error string
+}
+
+// Timeline tells the job's story in order.
+func (d Detail) Timeline() []Event {
+	if d.State == Forgotten {
+		return withActions(nil, d.Actions)
+	}
+	events := []Event{{Time: d.FirstSent, Title: "Sent"}}
+	last := Attempt{Run: 1}
+	for _, a := range d.Attempts {
+		if a.Run > last.Run {
+			events = append(events, Event{Time: a.Start, Title: "Redriven"})
+			last.Number = 0
+		}
+		if skipped := a.Number - last.Number - 1; skipped > 0 {
+			events = append(events, Event{Title: fmt.Sprintf("Attempts %d to %d are no longer kept", last.Number+1, a.Number-1)})
+		}
+		events, last = append(events, a.event()), a
+	}
+	if d.run > last.Run {
+		events = append(events, Event{Title: "Redriven"})
+	}
+	if len(d.Attempts) > 0 && d.FirstSent.After(d.Attempts[0].Start.Add(time.Second)) {
+		events[0].Time = time.Time{} // its age was reset
+	}
+	switch {
+	case !d.Started.IsZero():
+		events = append(events, Event{d.Started, d.State, fmt.Sprintf("Attempt %d started, and has not ended", d.Attempt), ""})
+	case d.halted && !d.DiedAt.IsZero():
+		events = append(events, Event{d.DiedAt, record.Dead, "Dead: " + cmp.Or(byReason[d.Reason].Meaning, string(d.Reason)), d.CompensationError})
+	case d.Waiting.Why != "" && d.Waiting.Until.IsZero():
+		events = append(events, Event{d.Waiting.Since, d.State, "In line: " + d.Waiting.String(), ""})
+	case !d.NextAttempt.IsZero():
+		events = append(events, Event{d.NextAttempt, d.State, "Next attempt due", ""})
+	}
+	return withActions(events, d.Actions)
+}
+
+func (a Attempt) event() Event {
+	e := Event{Time: a.Start, State: record.Retrying, Title: fmt.Sprintf("Attempt %d", a.Number), Error: a.Error}
+	if a.Compensation {
+		e.State, e.Title = record.Compensating, "Compensation"
+	}
+	switch {
+	case a.Why == record.WhyReplay:
+		e.Title = "A replay looked for the steps that may have started, and ended"
+	case a.Why == record.WhyCancelled:
+		e.Title += " ended unseen"
+	case a.Why != "":
+		e.Title += fmt.Sprintf(" stopped to wait (%s)", a.Why)
+	case a.Uncounted:
+		e.Title += " was put off, uncounted,"
+	case a.Class == retry.Skip:
+		e.State, e.Title = record.Skipped, e.Title+" skipped the job"
+	case a.Class != "":
+		e.Title += fmt.Sprintf(" failed (%s)", a.Class)
+	default:
+		e.State, e.Title = record.Succeeded, e.Title+" succeeded"
+	}
+	if a.Step != "" && !strings.Contains(a.Error, "step "+a.Step) {
+		e.Title += " in step " + a.Step
+	}
+	e.Title += fmt.Sprintf(" after %v", time.Duration(max(a.DurationMs, 1))*time.Millisecond)
+	return e
+}
+
+var byVerb = map[record.Verb]string{
+	record.VerbRedrive:  "sent its letter back",
+	record.VerbCorrect:  "corrected its body",
+	record.VerbDiscard:  "discarded a letter of it",
+	record.VerbCancel:   "cancelled it",
+	record.VerbForget:   "forgot it",
+	record.VerbWake:     "woke it",
+	record.VerbDone:     "settled it as done",
+	record.VerbNotDone:  "settled it as not done",
+	record.VerbKeep:     "kept its finished steps",
+	record.VerbClear:    "cleared its finished steps",
+	record.VerbResetAge: "reset its age",
+	record.VerbNewKey:   "gave it a new downstream key",
+}
+
+// withActions puts each of the operators' actions before the first event that is later.
+func withActions(events []Event, actions []record.Action) []Event {
+	for _, a := range actions {
+		did := cmp.Or(byVerb[a.Verb], string(a.Verb))
+		if a.Step != "" {
+			did = strings.Replace(did, " it ", " step "+a.Step+" ", 1)
+		}
+		i := slices.IndexFunc(events, func(e Event) bool { return e.Time.After(a.At) })
+		if i < 0 {
+			i = len(events)
+		}
+		events = slices.Insert(events, i, Event{Time: a.At, State: byOperator, Title: "An operator " + did})
+	}
+	return events
+}
+
+// byOperator is the State of an operator's event.
+const byOperator record.State = "operator"
