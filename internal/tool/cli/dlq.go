@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -137,7 +138,7 @@ overtakes another of its FIFO group. It exits with 1 if any had to be left.`,
 			if cmd.Flags().Changed("body") {
 				r.Body, err = readBody(cmd, bodyFile)
 			}
-			return err
+			return cmp.Or(err, r.Validate())
 		},
 		RunE: f.on(func(cmd *cobra.Command, site *ops.Site, _ []string) error {
 			if len(r.IDs) == 0 && !f.dryRun {

@@ -79,7 +79,8 @@ func hasKey(j Job, key string) bool {
 
 // needsFullScan reports whether a job that has never failed can be what f asks for.
 func (f Filter) needsFullScan() bool {
-	return f.State != "" && NeedsFullScan(f.State) || f.Waiting || f.Parked || f.Gate+f.GateKey != "" || f.Reason == record.CancelledByUser
+	anyUnfinished := f.Unfinished && f.State == "" && f.CauseFilter == CauseFilter{}
+	return anyUnfinished || f.State != "" && NeedsFullScan(f.State) || f.Waiting || f.Parked || f.Gate+f.GateKey != "" || f.Reason == record.CancelledByUser
 }
 
 func (f Filter) validate() error {

@@ -32,7 +32,8 @@ type Redrive struct {
 	Job string
 }
 
-func (r Redrive) validate() error {
+// Validate says what is wrong with r, if anything.
+func (r Redrive) Validate() error {
 	switch {
 	case r.Rate < 0 || r.Rate > maxRate:
 		return fmt.Errorf("the rate must be 1 to %d a second", maxRate)
@@ -48,7 +49,7 @@ func (r Redrive) validate() error {
 // goes by SQS's move task, unless it is shared. Otherwise each letter is deleted
 // only after it was sent. The outcome is valid with an error too.
 func (s *Site) Redrive(ctx context.Context, r Redrive) (Outcome, error) {
-	if err := r.validate(); err != nil {
+	if err := r.Validate(); err != nil {
 		return Outcome{}, err
 	}
 	r.Rate = cmp.Or(r.Rate, DefaultRate)
