@@ -42,9 +42,9 @@ func deployShip(t *testing.T, fn func(context.Context, order) error, cfg config,
 	return s
 }
 
-func (s routedStack) send(kind job.Kind[order], id string, options ...job.Option) {
+func (s routedStack) send(kind job.Kind[order], id string) {
 	s.t.Helper()
-	if err := kind.Send(s.t.Context(), s.Client(), order{ID: id}, options...); err != nil {
+	if err := kind.Send(s.t.Context(), s.Client(), order{ID: id}); err != nil {
 		s.t.Fatal(err)
 	}
 }

@@ -42,6 +42,7 @@ type endless struct{}
 
 func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
+//nolint:bodyclose // the client closes what it is given
 func TestLoad(t *testing.T) {
 	declared := answer(200, iotest.ErrReader(io.ErrClosedPipe))
 	declared.Header.Set("Content-Length", "6")
