@@ -52,13 +52,13 @@ func TestACompensationCanOutlastAnOutage(t *testing.T) {
 		deadLetters int
 	}{
 		"not by default": {state: job.Dead, deadLetters: 3},
-		"by its policy":  {step: handler.Step[int]{CompensateRetry: &retry.Policy{MaxAttempts: 100, Backoff: retry.Fixed(5 * time.Minute), Jitter: retry.NoJitter}}, state: job.Cancelled},
+		"by its policy":  {step: handler.Step[int]{CompensateRetry: &retry.Policy{MaxAttempts: 100, Backoff: retry.Fixed(time.Minute), Jitter: retry.NoJitter}}, state: job.Cancelled},
 		"at its gate":    {step: handler.Step[int]{CompensateGate: handler.Gate{Name: "payments"}}, state: job.Cancelled},
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, func(t *testing.T) {
 				var refunds tape
-				over, charge := time.Now().Add(4*time.Hour), c.step
+				over, charge := time.Now().Add(45*time.Minute), c.step
 				charge.Name, charge.Run = "charge", func(context.Context) (int, error) { return 1, nil }
 				charge.Compensate = func(context.Context, int) error {
 					if time.Now().Before(over) {

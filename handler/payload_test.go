@@ -83,7 +83,7 @@ func TestAPointerThatCannotBeLoadedIsDeadAndCanBeRedriven(t *testing.T) {
 func TestALargeJobIsSentAsAPointerAndCanBeParked(t *testing.T) {
 	scenario(t, func(t *testing.T) {
 		var runs tape
-		large := order{ID: "a", Note: strings.Repeat("x", 1<<20)}
+		large := order{ID: "a", Note: strings.Repeat("x", 100<<10)}
 		b := &bucket{fault: errDown}
 		s := deployRoutes(t, handler.Router{Payloads: b}, handlertest.Options{Clock: true}, handler.Route(shipKind, func(ctx context.Context, o order) error {
 			equal(t, "the message's body", handler.JobFrom(ctx).Message.Body, javaPointer)
