@@ -30,9 +30,13 @@ func (s scanReply) Do(*http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(string(s)))}, nil
 }
 
-// restore reads a file through the DynamoDB store, into another.
-func restore(t *testing.T, name string, into idempotency.Store) (items []idempotency.Item) {
-	lines, err := os.ReadFile(filepath.Join("testdata/format1", name+".jsonl"))
+func restore(t *testing.T, name string, into idempotency.Store) []idempotency.Item {
+	return restoreFile(t, filepath.Join("testdata/format1", name+".jsonl"), into)
+}
+
+// restoreFile reads a file through the DynamoDB store, into another.
+func restoreFile(t *testing.T, file string, into idempotency.Store) (items []idempotency.Item) {
+	lines, err := os.ReadFile(file)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,135 @@
+package handler_test
+
+import (
+	"context"
+	"encoding/json"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sqskit/sqskit/handler"
+	"github.com/sqskit/sqskit/idempotency"
+	"github.com/sqskit/sqskit/internal/engine/gate"
+	"github.com/sqskit/sqskit/internal/engine/ledger"
+	"github.com/sqskit/sqskit/internal/engine/parking"
+	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/job"
+)
+
+// Each file in testdata/format2 is a table as format 2 stores it, written at the
+// start of virtual time for the message "old". Users have such items, so never
+// change the files.
+
+// reopen decodes an item, and returns the JSON and the header that it would be written with.
+func reopen[D ledger.Document](t *testing.T, item idempotency.Item) (string, ledger.Item) {
+	document, err := ledger.Decode[D](item)
+	if err != nil {
+		t.Errorf("%s: %v", item.ID, err)
+	}
+	again, _ := json.Marshal(document)
+	return string(again), document.Header()
+}
+
+func TestFormat2ItemsOpenWhole(t *testing.T) {
+	files, _ := filepath.Glob("testdata/format2/*.jsonl")
+	equal(t, "files", len(files), 9)
+	scenario(t, func(t *testing.T) {
+		for _, file := range files {
+			for _, item := range restoreFile(t, file, &idempotency.Memory{}) {
+				open := map[record.Kind]func(*testing.T, idempotency.Item) (string, ledger.Item){
+					record.KindJob: reopen[record.Record], record.KindGate: reopen[gate.State], record.KindClock: reopen[parking.Heartbeat],
+				}[record.KindOf(item.ID)]
+				data, h := open(t, item)
+				if data != string(item.Data) || h.Format != 2 || h.State != item.State || h.Trouble != item.Trouble || h.Shard != item.Shard || h.Place != item.Place {
+					t.Errorf("%s: got %+v with\n     %s\nwant %s", file, h, data, item.Data)
+				}
+			}
+		}
+	})
+}
+
+func format2Rig(t *testing.T, name string, cfg config, fn func(context.Context, order) error) *rig {
+	r := newRig(t, cfg, fn)
+	restoreFile(t, "testdata/format2/"+name+".jsonl", r.store)
+	return r
+}
+
+func behindTheBank(order) handler.Gate { return handler.Gate{Name: "bank"} }
+
+func TestFormat2ParkedJobsGoOn(t *testing.T) {
+	for name, want := range map[string]struct {
+		effects, state, key string // the key is step b's
+		after               time.Duration
+	}{
+		"parked":     {"b c", job.Succeeded, "37abddbfad4f8accff15ad4328c99eaa", time.Hour},
+		"line":       {"a b c", job.Succeeded, "37abddbfad4f8accff15ad4328c99eaa", 0},
+		"cancelling": {"-a", job.Cancelled, "", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, func(t *testing.T) {
+				s, began := &saga{}, time.Now()
+				r := format2Rig(t, name, config{Gate: behindTheBank}, s.run)
+				if name == "line" {
+					equal(t, "wakes while the gate is paused", len(r.tick()), 0)
+					equal(t, "resuming", gate.Resume(t.Context(), r.store, "bank", ""), nil)
+				}
+				r.want("ack", r.nextWake())
+				s.effects.want(t, want.effects)
+				equal(t, "the state", string(r.job("k").State), want.state)
+				equal(t, "step b's downstream key", strings.Join(s.keys["b"], " "), want.key)
+				equal(t, "its wait", time.Since(began).Truncate(10*time.Minute), want.after)
+			})
+		})
+	}
+}
+
+func TestAFormat2SleepGoesOnInItsRoute(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		var runs tape
+		r, began := format2Rig(t, "sleeping", config{}, succeed), time.Now()
+		var cfg config
+		cfg.Retry.MaxAge = 10 * time.Minute
+		r.reroute(handler.Route(shipKind, aroundASleep(&runs, sleepFor(oneDay)), cfg))
+		r.want("ack", r.nextWake())
+		runs.want(t, "after")
+		equal(t, "its sleep", time.Since(began), time.Hour)
+	})
+}
+
+func TestFormat2EndsHold(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		r := format2Rig(t, "cancelled", config{}, succeed)
+		r.want("ack", send("k"))
+		r.wantRuns("")
+
+		m, old := &mourner{}, send("k").received(1)
+		old.id = "old"
+		r = format2Rig(t, "hook", config{OnDead: m.hook}, succeed)
+		r.want("0", old)
+		r.want("0", old)
+		m.heard.want(t, "/k/rejected/true")
+		m.keys.want(t, "a6c7e495f56b9b2f568a1b3ac34167e4")
+
+		var keys tape
+		time.Sleep(time.Minute)
+		format2Rig(t, "retired", config{}, func(ctx context.Context, _ order) error {
+			keys.add(handler.JobFrom(ctx).DownstreamKey)
+			return nil
+		}).want("ack", old)
+		keys.want(t, "817ac43c9e9a16fcbce1aa07fb9b69ff") // the refused one began with 5abd
+	})
+}
+
+func TestFormat2GatesAndHeartbeatsCount(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		format2Rig(t, "heartbeat", config{}, always(errInAnHour)).park("k", send("k"))
+
+		r := format2Rig(t, "gate", config{Gate: behindTheBank}, succeed)
+		r.deliver(send("k"))
+		r.wantRuns("")
+		time.Sleep(time.Minute)
+		r.want("ack", send("p"))
+		r.wantRuns("p")
+	})
+}
