@@ -28,6 +28,14 @@ Parameters:
     NoEcho: true # such URLs often hold a secret
     Description: Each customer's endpoint, as a comma-separated list of customer=URL.
     Default: acme=http://127.0.0.1:8484/webhooks/acme,globex=http://127.0.0.1:8484/webhooks/globex,initech=http://127.0.0.1:8484/webhooks/initech,hooli=http://127.0.0.1:8484/webhooks/hooli
+  ShopUrl:
+    Type: String
+    Description: The service that invoices, charges, refunds, ships and mails.
+    Default: http://127.0.0.1:8484
+  ShopToken:
+    Type: String
+    NoEcho: true
+    Default: ""
   RetrySpike:
     Type: Number
     Description: Retries in five minutes above which a function's alarm fires.
@@ -268,6 +276,83 @@ Resources:
         sourceQueueArns:
           - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-webhooks
 
+  # orders: three kinds of job on one queue, with long orders in S3.
+
+  OrdersFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: go1.x
+    Properties:
+      CodeUri: functions/orders
+      Environment:
+        Variables:
+          SHOP_URL: !Ref ShopUrl
+          SHOP_TOKEN: !Ref ShopToken
+          PAYLOAD_BUCKET: !Ref OrdersBucket
+      Policies:
+        - Version: "2012-10-17"
+          Statement:
+            - Effect: Allow
+              Action: [dynamodb:GetItem, dynamodb:PutItem]
+              Resource: !GetAtt JobsTable.Arn
+            - Effect: Allow
+              Action: [dynamodb:Query]
+              Resource: !Sub ${JobsTable.Arn}/index/waiting
+            - Effect: Allow
+              Action: [sqs:ChangeMessageVisibility, sqs:GetQueueAttributes, sqs:SendMessage]
+              Resource: !GetAtt OrdersQueue.Arn
+            - Effect: Allow
+              Action: [s3:GetObject]
+              Resource: !Sub ${OrdersBucket.Arn}/*
+            - Effect: Allow
+              Action: [s3:ListBucket] # without it, S3 reports a missing object as a denial
+              Resource: !GetAtt OrdersBucket.Arn
+      Events:
+        Messages:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt OrdersQueue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures] # without it, failed messages are deleted
+            ScalingConfig:
+              MaximumConcurrency: 20
+        Clock: # wakes parked jobs
+          Type: ScheduleV2
+          Properties:
+            ScheduleExpression: rate(1 minute)
+            OmitName: true # or two stacks claim one name
+            Input: !Sub '{"sqskit": "clock", "queues": ["${OrdersQueue.Arn}"]}'
+
+  OrdersQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-orders
+      VisibilityTimeout: 180 # six times the function's timeout
+      MessageRetentionPeriod: 345600 # 4 days
+      SqsManagedSseEnabled: true
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt OrdersDLQ.Arn
+        maxReceiveCount: 30 # a backstop: attempts are counted in the table
+
+  OrdersDLQ:
+    Type: AWS::SQS::Queue
+    Properties:
+      QueueName: !Sub ${AWS::StackName}-orders-dlq
+      MessageRetentionPeriod: 1209600 # 14 days
+      SqsManagedSseEnabled: true
+      RedriveAllowPolicy:
+        redrivePermission: byQueue
+        sourceQueueArns:
+          - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:${AWS::StackName}-orders
+
+  OrdersBucket:
+    Type: AWS::S3::Bucket # private and encrypted by default
+    Properties:
+      LifecycleConfiguration:
+        Rules:
+          - Status: Enabled # sqskit deletes no payload
+            ExpirationInDays: 45 # past a job's waits, the DLQ's 14 days and a redrive
+
   # ingest: FIFO, with one group for each dataset.
 
   IngestFunction:
@@ -393,6 +478,17 @@ Resources:
         RetrySpike: !Ref RetrySpike
         LongestWait: 86400 # a customer's outage is no emergency
 
+  OrdersMonitoring:
+    Type: AWS::Serverless::Application
+    Properties:
+      Location: internal/tool/scaffold/project/monitoring.yaml
+      Parameters:
+        FunctionName: !Ref OrdersFunction
+        QueueName: !GetAtt OrdersQueue.QueueName
+        DLQName: !GetAtt OrdersDLQ.QueueName
+        AlarmTopic: !Ref AlarmTopic
+        RetrySpike: !Ref RetrySpike
+
   IngestMonitoring:
     Type: AWS::Serverless::Application
     Properties:
@@ -412,6 +508,10 @@ Outputs:
     Value: !Ref ContentQueue
   WebhooksQueueUrl:
     Value: !Ref WebhooksQueue
+  OrdersQueueUrl:
+    Value: !Ref OrdersQueue
+  OrdersBucketName:
+    Value: !Ref OrdersBucket
   IngestQueueUrl:
     Value: !Ref IngestQueue
   JobsTableName:

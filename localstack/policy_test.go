@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"path"
 	"slices"
 	"strings"
@@ -24,6 +25,10 @@ type recorder struct {
 func (c *recorder) intercept(next http.Handler) http.Handler {
 	c.used = map[string]bool{}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Amz-Target") == "" && r.Method == http.MethodGet {
+			c.getObject(next, w, r)
+			return
+		}
 		body, _ := io.ReadAll(r.Body) // next refuses a broken request
 		var call struct{ TableName, IndexName, QueueURL string }
 		_ = json.Unmarshal(body, &call)
@@ -35,13 +40,30 @@ func (c *recorder) intercept(next http.Handler) http.Handler {
 		if call.IndexName != "" {
 			resource += "/index/" + call.IndexName
 		}
-		c.mu.Lock()
-		c.used[action+" "+resource] = true
-		c.mu.Unlock()
+		c.note(action, resource)
 
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		next.ServeHTTP(w, r)
 	})
+}
+
+// getObject notes a read of S3. Only a caller that may list the bucket is told that an object is missing.
+func (c *recorder) getObject(next http.Handler, w http.ResponseWriter, r *http.Request) {
+	bucket, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+	c.note("s3:"+cmp.Or(r.URL.Query().Get("x-id"), "unknown"), bucket+"/*")
+	answer := httptest.NewRecorder()
+	if next.ServeHTTP(answer, r); answer.Code == http.StatusNotFound {
+		c.note("s3:ListBucket", bucket)
+	}
+	maps.Copy(w.Header(), answer.Header())
+	w.WriteHeader(answer.Code)
+	_, _ = answer.Body.WriteTo(w) // the caller may be gone
+}
+
+func (c *recorder) note(action, resource string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.used[action+" "+resource] = true
 }
 
 // checkPolicy holds the template's own statements to the calls that were made:
@@ -51,7 +73,8 @@ func (d *deployment) checkPolicy(function string) {
 	f, err := d.Template.Function(function)
 	d.ok(err)
 	d.ok(cmp.Or(f.Permissions.Unread...))
-	names := map[string]string{}
+	bucketARN, bucket := "arn:aws:s3:::"+f.Env.Value["PAYLOAD_BUCKET"].Value, d.env["PAYLOAD_BUCKET"]
+	names := map[string]string{bucketARN: bucket, bucketARN + "/*": bucket + "/*"}
 	for _, q := range d.Template.Queues {
 		names[q.ARN] = q.Name
 	}

@@ -5,6 +5,7 @@
 package localstack_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -55,6 +56,7 @@ func deploy(t *testing.T, function string) *deployment {
 	}))
 	t.Cleanup(server.Close)
 	d.env = sandbox.Env(server.URL)
+	d.env["PAYLOAD_BUCKET"] = "payloads-" + strings.ToLower(rand.Text()) // a local run makes no bucket
 
 	var lines strings.Builder
 	t.Cleanup(func() { // after the stack has closed

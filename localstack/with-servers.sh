@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Runs a command with LocalStack's SQS and dynalite on free loopback ports, and
+# Runs a command with LocalStack and dynalite on free loopback ports, and
 # stops them when it ends. It needs no Docker. The command finds the servers in
 # AWS_ENDPOINT_URL and AWS_ENDPOINT_URL_DYNAMODB, and gets dummy credentials.
-# SERVICES lists LocalStack's services; the default is sqs.
+# SERVICES lists LocalStack's services; the default is sqs,s3.
 set -euo pipefail
 if (($# == 0)); then
   echo "usage: $0 COMMAND [ARG...]" >&2
@@ -43,7 +43,7 @@ start dynalite "http://$dynalite/" \
 
 # No telemetry, download, DNS server or Docker, and no file outside $work.
 start localstack "http://$localstack/_localstack/health" \
-  SERVICES="${SERVICES:-sqs}" GATEWAY_LISTEN="$localstack" LOCALSTACK_HOST="$localstack" \
+  SERVICES="${SERVICES:-sqs,s3}" GATEWAY_LISTEN="$localstack" LOCALSTACK_HOST="$localstack" \
   SQS_ENDPOINT_STRATEGY=off SQS_DISABLE_CLOUDWATCH_METRICS=1 \
   DISABLE_EVENTS=1 SKIP_SSL_CERT_DOWNLOAD=1 DNS_ADDRESS=0 AWS_EC2_METADATA_DISABLED=true \
   OVERRIDE_IN_DOCKER=0 DOCKER_CMD=false FILESYSTEM_ROOT="$work" \

@@ -1,7 +1,7 @@
 // Package sandbox plays the services that the example functions call: a
-// carrier, a content studio, a host of dataset snapshots and customers' webhook
-// endpoints. Each keeps its own count of effects, by which the demo and the
-// tests judge sqskit.
+// carrier, a content studio, a host of dataset snapshots, customers' webhook
+// endpoints and a shop's backend. Each keeps its own count of effects, by which
+// the demo and the tests judge sqskit.
 package sandbox
 
 import (
@@ -17,6 +17,7 @@ type Server struct {
 	Studio    Studio
 	Snapshots Snapshots
 	Customers Customers
+	Shop      Shop
 
 	mux http.ServeMux
 }
@@ -32,6 +33,11 @@ func New() *Server {
 	s.mux.HandleFunc("POST /publications", s.Studio.publish)
 	s.mux.HandleFunc("GET /snapshots/{dataset}/{file}", s.Snapshots.serve)
 	s.mux.HandleFunc("POST /webhooks/{customer}", s.Customers.receive)
+	s.mux.HandleFunc("POST /invoices", s.Shop.once(s.Shop.invoice))
+	s.mux.HandleFunc("POST /charges", s.Shop.once(s.Shop.charge))
+	s.mux.HandleFunc("POST /refunds", s.Shop.once(s.Shop.refund))
+	s.mux.HandleFunc("POST /shipments", s.Shop.once(s.Shop.ship))
+	s.mux.HandleFunc("POST /mails", s.Shop.once(s.Shop.mail))
 	return s
 }
 
@@ -41,7 +47,7 @@ func Env(url string) map[string]string {
 	for _, customer := range []string{"acme", "globex", "initech", "hooli"} {
 		endpoints = append(endpoints, customer+"="+url+"/webhooks/"+customer)
 	}
-	return map[string]string{"CARRIER_URL": url, "STUDIO_URL": url, "SNAPSHOT_URL": url, "WEBHOOK_ENDPOINTS": strings.Join(endpoints, ",")}
+	return map[string]string{"CARRIER_URL": url, "STUDIO_URL": url, "SNAPSHOT_URL": url, "SHOP_URL": url, "WEBHOOK_ENDPOINTS": strings.Join(endpoints, ",")}
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
