@@ -110,6 +110,31 @@ func TestDeployed(t *testing.T) {
 				"<EvalDecision>implicitDeny</EvalDecision><MissingContextValues><member>aws:SourceVpc</member></MissingContextValues>")}},
 			want: "role ship-role unknown unresolved",
 		},
+		{
+			name: "an alias",
+			replies: []reply{
+				{"/functions/arn", 200, `{"Concurrency": {"ReservedConcurrentExecutions": 4}}`},
+				{"/functions/ship", 200, strings.NewReplacer(`"Concurrency"`, `"Other"`, "function:ship", "function:ship:live").Replace(soundAccount[0].body)},
+			},
+			want: "function ship error concurrency",
+		},
+		{name: "provisioned", edits: []string{`"ScalingConfig": {"MaximumConcurrency": 5}`, `"ProvisionedPollerConfig": {"MaximumPollers": 2}`, `Executions": 5`, `Executions": 20`}},
+		{name: "global table", edits: []string{`{"Table": {`, `{"Table": {"Replicas": [{"RegionName": "us-east-1"}], `}, want: "table jobs warning global-table"},
+		{
+			name: "others on the queue",
+			replies: []reply{
+				{"ListDeadLetterSourceQueues", 200, `{"queueUrls": ["http://127.0.0.1/first"]}`},
+				{"EventSourceArn=", 200, `{"EventSourceMappings": [{"UUID": "m1"}, {"UUID": "m2"}]}`},
+			},
+			want: "event source mapping m1 warning dlq-reader; queue orders warning shared-queue",
+		},
+		{name: "may not list a DLQ's sources", replies: []reply{{"ListDeadLetterSourceQueues", 400, `{"__type": "AccessDeniedException"}`}}},
+		{
+			name:    "a key",
+			edits:   []string{`"VisibilityTimeout"`, `"KmsMasterKeyId": "k1", "VisibilityTimeout"`},
+			replies: []reply{{"Simulate kms%3ADecrypt key%2Fk1", 200, simulated("<EvalDecision>implicitDeny</EvalDecision>")}},
+			want:    "role ship-role warning permission",
+		},
 		{name: "may not simulate", replies: []reply{{"Simulate", 403, refused}}, want: "role ship-role unknown unresolved"},
 		{
 			name: "deleted DLQ and table",

@@ -119,7 +119,8 @@ func readTemplate(file string, data []byte, opts Options) (*sam.Template, error)
 		return nil, err
 	}
 	t, err := sam.Parse(file, data, sam.Options{
-		Parameters: opts.Parameters, Saved: saved.parameters, Region: cmp.Or(opts.Region, saved.region), Stack: saved.stack,
+		Parameters: opts.Parameters, Saved: saved.parameters, SavedIn: saved.file,
+		Region: cmp.Or(opts.Region, saved.region), Stack: saved.stack,
 	})
 	if err != nil {
 		return nil, err

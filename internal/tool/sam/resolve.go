@@ -34,6 +34,9 @@ func (r *resolver) resolve(v Value) Value {
 	case isCall(v):
 		out := r.call(v.keys[0], v.items[0])
 		out.Pos = v.Pos
+		if name := v.Get("Ref").text; r.isSaved(name) {
+			out.Pos = Pos{File: r.opts.SavedIn + " (parameter " + name + ")"}
+		}
 		return out
 	case v.kind != list && v.kind != mapping:
 		return v
@@ -49,6 +52,13 @@ func (r *resolver) resolve(v Value) Value {
 		}
 	}
 	return out
+}
+
+// isSaved reports whether a parameter has its value from the file SavedIn.
+func (r *resolver) isSaved(name string) bool {
+	_, saved := r.opts.Saved[name]
+	_, given := r.opts.Parameters[name]
+	return saved && !given && r.opts.SavedIn != ""
 }
 
 // spend counts a value with n bytes of text, and reports whether the limits still hold.

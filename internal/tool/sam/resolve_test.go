@@ -53,7 +53,7 @@ func TestIntrinsics(t *testing.T) {
 		`!Ref Stored`:                     "t:2: parameter Stored is read from Parameter Store at deployment, and was given no value",
 		`!Ref Off`:                        "t:2: Off is not created, because its condition is false",
 		`!Ref Typo`:                       "t:2: Typo is not a parameter or a resource of this template",
-		`!GetAtt Stream.Arn`:                 "t:2: Stream.Arn (AWS::Kinesis::Stream) is known only after deployment",
+		`!GetAtt Stream.Arn`:              "t:2: Stream.Arn (AWS::Kinesis::Stream) is known only after deployment",
 		`!Select [2, !Ref Zones]`:         `t:2: expected an index below 2, found "2"`,
 		`!Sub "${Stage"`:                  "t:2: Fn::Sub has a ${ with no }",
 		`!Sub "${Zones}"`:                 "t:2: expected text, found a list",

@@ -29,6 +29,7 @@ type Options struct {
 	Endpoint   string            // start of queue URLs; default AWS's, for the region
 
 	Saved   map[string]string // as Parameters, which win; a name that the template lacks is ignored
+	SavedIn string            // the file that Saved is from, where a setting that refers to one is placed
 	Imports map[string]string // what Fn::ImportValue finds, by the export's name
 	Unnamed string            // goes before a logical id that stands in for a physical name
 }
@@ -156,7 +157,7 @@ func (t *Template) readResources(r *resolver) {
 			}
 		}
 		if exists, err := r.exists(raw); err != nil {
-			t.Unread = append(t.Unread, fmt.Errorf("%w; so %s is taken to exist", err, id))
+			t.Unread = append(t.Unread, fmt.Errorf("%w; so what has the condition %s is taken to exist", err, raw.Get("Condition").text))
 		} else if !exists {
 			t.noteLeftOut(id, raw)
 			continue
