@@ -5,7 +5,6 @@ package check
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -134,7 +133,7 @@ type checker struct {
 func (r *Report) add(src source, say *wording, f *sam.Function, opts Options) {
 	c := &checker{source: src, say: say, fn: f, policy: retry.Policy{MaxAttempts: 1}}
 	checked := Function{Name: f.ID, Sqskit: usesSqskit(f, opts)}
-	c.known("the environment of "+f.ID, f.Pos, f.Env.Err)
+	c.known("the environment of "+f.ID+", which shows whether it uses sqskit", f.Pos, f.Env.Err)
 	var ticking []string
 	if c.sqskit = checked.Sqskit != ""; c.sqskit {
 		c.policy = opts.Policy
@@ -167,8 +166,10 @@ func (r *Report) record(f Finding) {
 	i := slices.IndexFunc(*list, func(g Finding) bool { return g.Rule == f.Rule && g.Place == f.Place && g.Problem == f.Problem })
 	if i < 0 {
 		*list = append(*list, f)
-	} else if first := &(*list)[i]; f.Rule == unresolved && !strings.Contains(first.Consequence, f.Consequence) {
-		first.Consequence += " " + f.Consequence
+	} else if first := &(*list)[i]; f.Rule == unresolved {
+		if what, ok := strings.CutPrefix(f.Consequence, notChecked); ok && !strings.Contains(first.Consequence, strings.TrimSuffix(what, ".")) {
+			first.Consequence = strings.TrimSuffix(first.Consequence, ".") + "; " + what
+		}
 	}
 }
 
@@ -178,11 +179,13 @@ func (c *checker) report(rule Rule, severity Severity, pos sam.Pos, problem, con
 	c.findings = append(c.findings, Finding{rule, severity, pos.String(), problem, consequence, fix})
 }
 
+const notChecked = "Not checked: "
+
 // known reports whether all errs are nil. If not, it notes that what was not checked.
 func (c *checker) known(what string, pos sam.Pos, errs ...error) bool {
 	err := cmp.Or(errs...)
 	if err != nil {
-		c.findings = append(c.findings, unknown(err, pos, fmt.Sprintf("Not checked: %s.", what), c.hint()))
+		c.findings = append(c.findings, unknown(err, pos, notChecked+what+".", c.hint()))
 	}
 	return err == nil
 }

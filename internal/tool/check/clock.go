@@ -29,7 +29,7 @@ func (c *checker) checkClock(t *sam.Table, tableARN string) (ticking []string) {
 	}
 	clocks, err := c.clocks(c.fn)
 	if c.scheduled = len(clocks) > 0; !c.scheduled {
-		if index == nil || len(c.standardEvents()) == 0 { // there is no sign that a clock was meant
+		if index == nil && !c.waitsForApply() || len(c.standardEvents()) == 0 { // there is no sign that a clock was meant
 			return nil
 		}
 		if c.known("the clock of "+c.fn.ID, c.fn.Pos, err) {
@@ -48,7 +48,7 @@ func (c *checker) checkClock(t *sam.Table, tableARN string) (ticking []string) {
 			c.checkIndex(t, index)
 		}
 		if indexARN != "" {
-			c.need("index "+plan.ClockIndex, indexARN, noParking, plan.ClockIndexAction)
+			c.need("index "+plan.ClockIndex, resourceARN{Value: indexARN}, noParking, plan.ClockIndexAction)
 		}
 	})
 	for _, e := range c.standardEvents() {
@@ -165,7 +165,7 @@ func (c *checker) checkWakes(e *sam.Event, clocks []*sam.Clock, unread error) {
 		return
 	}
 	const stranded = "Jobs are parked and cannot be sent back. The clock then stops parking more."
-	c.need(target, arn, stranded, plan.ClockQueueAction)
+	c.need(target, e.QueueARN, stranded, plan.ClockQueueAction)
 	if q, err := c.queue(arn); err == nil { // checkEvent reports a queue that cannot be read
 		c.needKey(q, stranded, "kms:GenerateDataKey")
 	}

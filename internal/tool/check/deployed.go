@@ -199,9 +199,9 @@ func deployedKey(schema []ddbtypes.KeySchemaElement, definitions []ddbtypes.Attr
 }
 
 // allows asks IAM's simulator, which also knows managed policies and permissions boundaries.
-func (a account) allows(f *sam.Function, action, resource string) (bool, error) {
+func (a account) allows(_ *sam.Function, action, resource string) (bool, error) {
 	if resource == "" {
-		return false, cmp.Or(f.Env.Err, errors.New("a queue names its KMS key by an alias, and IAM needs the key's ARN"))
+		return false, errors.New("the resource is unknown")
 	}
 	out, err := a.iam.SimulatePrincipalPolicy(a.ctx, &iam.SimulatePrincipalPolicyInput{
 		PolicySourceArn: &a.role, ActionNames: []string{action}, ResourceArns: []string{resource},

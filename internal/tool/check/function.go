@@ -121,7 +121,7 @@ func (c *checker) checkTable() (_ *sam.Table, arn string) {
 	if t != nil {
 		target = "table " + t.ID
 	}
-	c.need(target, arn, stuck, "dynamodb:PutItem", "dynamodb:GetItem")
+	c.need(target, resourceARN{Value: arn, Err: name.Err}, stuck, "dynamodb:PutItem", "dynamodb:GetItem")
 
 	if errors.Is(err, errMissing) {
 		c.report(table, Error, name.Pos, target+" does not exist", stuck, "Create the table, or correct IDEMPOTENCY_TABLE.")
@@ -161,7 +161,7 @@ func (c *checker) checkRepairQueue() {
 	account, name := parts[len(parts)-2], parts[len(parts)-1]
 	arn := strings.Split(c.nearbyARN("sqs", name), ":")
 	arn[4] = account
-	c.need("queue "+name, strings.Join(arn, ":"), consequence, "sqs:SendMessage")
+	c.need("queue "+name, resourceARN{Value: strings.Join(arn, ":")}, consequence, "sqs:SendMessage")
 	if q, err := c.queue(strings.Join(arn, ":")); err == nil { // the function need not be deployed with its repair queue
 		c.needKey(q, consequence, "kms:GenerateDataKey", "kms:Decrypt")
 	}

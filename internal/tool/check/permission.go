@@ -1,14 +1,18 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"github.com/sqskit/sqskit/internal/tool/sam"
 )
 
+// resourceARN has an error if it is unknown. A role that allows the action on everything, or on nothing, still gives an answer.
+type resourceARN = sam.Field[string]
+
 // need reports those of the actions that the function's role may not take on arn.
-func (c *checker) need(target, arn, consequence string, actions ...string) {
+func (c *checker) need(target string, arn resourceARN, consequence string, actions ...string) {
 	if list := c.denied(arn, actions); list != "" {
 		c.report(permission, Error, c.fn.Permissions.Pos, fmt.Sprintf("%s may not call %s on %s", c.fn.ID, list, target), consequence,
 			fmt.Sprintf("Allow %s on it %s.", list, c.say.allow))
@@ -21,11 +25,11 @@ func (c *checker) needKey(q *sam.Queue, consequence string, actions ...string) {
 	if !c.known(target, q.Pos, q.Key.Err) || key.Ref == "" {
 		return
 	}
-	arn := key.Ref
-	if strings.Contains(arn, "alias/") {
-		arn = "" // a policy names the key behind the alias
-	} else if !strings.HasPrefix(arn, "arn:") {
-		arn = c.nearbyARN("kms", "key/"+arn)
+	arn := resourceARN{Value: key.Ref}
+	if strings.Contains(key.Ref, "alias/") {
+		arn = resourceARN{Err: &sam.Error{Pos: q.Key.Pos, Cause: target + " is named by an alias, and a policy names a key by its ARN"}}
+	} else if !strings.HasPrefix(key.Ref, "arn:") {
+		arn.Value = c.nearbyARN("kms", "key/"+key.Ref)
 	}
 	if key.PolicyRead {
 		c.need(target, arn, consequence, actions...)
@@ -36,12 +40,12 @@ func (c *checker) needKey(q *sam.Queue, consequence string, actions ...string) {
 }
 
 // denied lists the actions that are certainly not allowed on arn, and reports any doubt.
-func (c *checker) denied(arn string, actions []string) string {
+func (c *checker) denied(arn resourceARN, actions []string) string {
 	var denied []string
 	var doubts []error
 	for _, action := range actions {
-		if ok, err := c.allows(c.fn, action, arn); err != nil {
-			doubts = append(doubts, err)
+		if ok, err := c.allows(c.fn, action, arn.Value); err != nil {
+			doubts = append(doubts, cmp.Or(arn.Err, err))
 		} else if !ok {
 			denied = append(denied, action)
 		}

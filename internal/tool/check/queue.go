@@ -25,11 +25,11 @@ func (c *checker) checkEvent(e *sam.Event, ticks bool) {
 		target = queueName(e)
 	}
 	if c.sqskit {
-		c.need(target, e.QueueARN.Value, "Every retry waits for the queue's visibility timeout instead of the backoff, and dead jobs are slow to reach the DLQ.",
+		c.need(target, e.QueueARN, "Every retry waits for the queue's visibility timeout instead of the backoff, and dead jobs are slow to reach the DLQ.",
 			"sqs:ChangeMessageVisibility")
 	}
 	const unread = "Lambda cannot consume the queue, and SQS deletes its messages when their retention ends."
-	c.need(target, e.QueueARN.Value, unread, "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes")
+	c.need(target, e.QueueARN, unread, "sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes")
 
 	q := c.findQueue(e.QueueARN, noQueue, "the queue of "+event, "The function receives nothing.", "Create the queue, or delete the mapping.")
 	if q == nil {

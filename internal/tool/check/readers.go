@@ -68,7 +68,7 @@ func (c *checker) checkFeeders(q *sam.Queue, e *sam.Event) bool {
 // own settings can be judged without the answer, so the check does not fail.
 func (c *checker) noted(what string, q *sam.Queue, err error) bool {
 	if err != nil {
-		c.report(scope, Info, q.Pos, err.Error(), "Not checked: "+what+".", c.hint())
+		c.report(scope, Info, q.Pos, err.Error(), notChecked+what+".", c.hint())
 	}
 	return err == nil
 }

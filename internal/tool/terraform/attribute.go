@@ -25,7 +25,7 @@ type object = map[string]json.RawMessage
 
 func (r *resource) get(name string) attribute {
 	a := attribute{res: r, path: name, value: r.values[name], unknown: r.unknown[name], expr: r.scope.Expressions[name]}
-	if a.expr == nil && r.scope.Expressions != nil && a.isUnknown() {
+	if a.expr == nil && r.isConfigured() && a.isUnknown() {
 		a.unknown = nil // it is not written, and the provider fills in a default
 	}
 	return a

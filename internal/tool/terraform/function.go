@@ -17,7 +17,7 @@ func (r *reader) readFunctions() {
 			Timeout:             number(res.get("timeout"), 3*time.Second, time.Second),
 			ReservedConcurrency: number(res.get("reserved_concurrent_executions"), sam.Unreserved, 1),
 			LogLevel:            res.get("logging_config").get("application_log_level").text(),
-			Env:                 r.readEnv(res.get("environment").get("variables")),
+			Env:                 readEnv(res.get("environment").get("variables")),
 		}
 		r.t.Functions = append(r.t.Functions, functions[res])
 	}
@@ -59,7 +59,8 @@ func unseenFunction(name attribute, why error) *sam.Function {
 	return f
 }
 
-func (r *reader) readEnv(variables attribute) sam.Field[map[string]sam.Field[string]] {
+// readEnv reads variables. One unknown value makes the provider hide all of them, and their names too.
+func readEnv(variables attribute) sam.Field[map[string]sam.Field[string]] {
 	env := sam.Field[map[string]sam.Field[string]]{Value: map[string]sam.Field[string]{}, Pos: variables.res.pos()}
 	if variables.isUnknown() {
 		env.Err = variables.pending()
@@ -69,16 +70,6 @@ func (r *reader) readEnv(variables attribute) sam.Field[map[string]sam.Field[str
 			env.Value[name] = variables.get(name).text()
 		}
 	}
-	// These two name resources, so the configuration can tell what the plan does not.
-	find := func(name, typ string, spell func(*resource) string) {
-		if a := variables.get(name); a.isUnknown() && env.Err == nil {
-			if res, _ := r.link(a, typ); res != nil { // or else the variable keeps its error
-				env.Value[name] = sam.Field[string]{Value: spell(res), Pos: env.Pos}
-			}
-		}
-	}
-	find("IDEMPOTENCY_TABLE", typeTable, (*resource).name)
-	find("REPAIR_QUEUE_URL", typeQueue, queueURL)
 	return env
 }
 

@@ -12,11 +12,12 @@ func (r *reader) readQueues() {
 	queues := map[*resource]*sam.Queue{}
 	for _, res := range r.byType[typeQueue] {
 		q := &sam.Queue{
-			ID: res.address, Pos: res.pos(), Name: res.name(), ARN: r.arn(res), URL: queueURL(res), FIFO: queueinfo.IsFIFO(res.name()),
+			ID: res.address, Pos: res.pos(), Name: res.name(), ARN: r.arn(res), FIFO: queueinfo.IsFIFO(res.name()),
 			Visibility: number(res.get("visibility_timeout_seconds"), 30*time.Second, time.Second),
 			Retention:  number(res.get("message_retention_seconds"), 4*24*time.Hour, time.Second),
 			Key:        r.readKey(res.get("kms_master_key_id")),
 		}
+		q.URL = cmp.Or(res.get("url").known(), q.ARN)
 		r.readRedrive(q, res.get("redrive_policy"))
 		queues[res], r.t.Queues = q, append(r.t.Queues, q)
 	}
@@ -34,10 +35,6 @@ func (r *reader) readQueues() {
 	for _, q := range r.t.Queues {
 		q.DLQ = r.t.Queue(q.DLQARN.Value)
 	}
-}
-
-func queueURL(res *resource) string {
-	return cmp.Or(res.get("url").known(), "https://sqs.amazonaws.com/000000000000/"+res.name())
 }
 
 func (r *reader) readRedrive(q *sam.Queue, policy attribute) {

@@ -51,7 +51,7 @@ func (r *reader) readPermissions(ref attribute) sam.Permissions {
 // provider lists what AWS had before, which may be what the plan takes away.
 func (p *roleReader) addOwn(role *resource) {
 	written := func(name string) []attribute {
-		if a := role.get(name); a.expr != nil || role.scope.Expressions == nil || role.get("arn").known() == "" {
+		if a := role.get(name); a.expr != nil || !role.isConfigured() || role.get("arn").known() == "" {
 			return a.items()
 		}
 		return nil

@@ -81,6 +81,9 @@ type resource struct {
 
 func (r *resource) pos() sam.Pos { return sam.Pos{File: r.address} }
 
+// isConfigured reports whether the file shows how r is written, as a plan does and a state does not.
+func (r *resource) isConfigured() bool { return r.scope.Address != "" }
+
 // reader turns resources into the model.
 type reader struct {
 	t        *sam.Template

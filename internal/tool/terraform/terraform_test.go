@@ -1,0 +1,116 @@
+package terraform
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sqskit/sqskit/internal/tool/check"
+	"github.com/sqskit/sqskit/internal/tool/sam"
+)
+
+// checked checks a file of testdata after replacing each old text by a new one. It
+// returns a line for each finding and note.
+func checked(t *testing.T, file, only string, opts check.Options, oldNew ...string) []string {
+	t.Helper()
+	data, err := os.ReadFile("testdata/" + file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := string(data)
+	for pair := range slices.Chunk(oldNew, 2) {
+		if !strings.Contains(text, pair[0]) {
+			t.Fatalf("%s has no %q", file, pair[0])
+		}
+		text = strings.ReplaceAll(text, pair[0], pair[1])
+	}
+	tpl, err := Parse(file, []byte(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := check.Stacks([]*sam.Template{tpl}, only, opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var lines []string
+	for _, f := range slices.Concat(report.Findings, report.Notes) {
+		lines = append(lines, fmt.Sprintf("%s %s %s", f.Severity, f.Rule, f.Place))
+	}
+	return lines
+}
+
+func TestFirstPlan(t *testing.T) {
+	const stream = "note scope aws_lambda_event_source_mapping.stream"
+	for only, want := range map[string][]string{
+		"orders": { // sound, as far as the plan can tell
+			"pending unresolved aws_scheduler_schedule.clock",
+			"pending unresolved data.aws_iam_policy_document.worker",
+			`pending unresolved module.queue["orders"].aws_sqs_queue_redrive_policy.this`,
+		},
+		"mail-eu": { // only the other queue's visibility may be changed
+			"error permission aws_iam_role.worker",
+			`pending unresolved aws_lambda_function.worker["mail.eu"]`,
+			`pending unresolved module.queue["mail.eu"].aws_sqs_queue_redrive_policy.this`,
+		},
+	} {
+		if got := checked(t, "plan.json", only, check.Options{UsesSqskit: true}); !slices.Equal(got, append(want, stream)) {
+			t.Errorf("%s:\n got %q\nwant %q", only, got, want)
+		}
+	}
+
+	failures := slices.DeleteFunc(checked(t, "plan.json", "", check.Options{}), func(line string) bool { return strings.HasPrefix(line, "pending") })
+	want := []string{
+		"error concurrency aws_lambda_function.plain[0]", // through an alias, with 3 pollers
+		"error permission aws_iam_role.worker",           // no kms:Decrypt
+		"warning partial-responses aws_lambda_event_source_mapping.hidden",
+		"error dlq aws_sqs_queue.bare",
+		stream,
+	}
+	if !slices.Equal(failures, want) {
+		t.Errorf("\n got %q\nwant %q", failures, want)
+	}
+}
+
+func TestState(t *testing.T) {
+	const (
+		queue, function = "module.q.aws_sqs_queue.in", "aws_lambda_function.f"
+		mapping, table  = "aws_lambda_event_source_mapping.m", "aws_dynamodb_table.t"
+		short           = "error receives " + queue + "; " // what a clock that does not work leaves
+	)
+	for _, tc := range []struct {
+		edits []string
+		want  string
+	}{
+		{nil, ""},
+		{[]string{"180", `"180"`, `"timeout": 30`, `"timeout": 30.0`}, ""},
+		{[]string{"180", "null"}, "error visibility " + queue},
+		{[]string{"180", "[180]"}, "unknown unresolved " + queue},
+		{[]string{"1209600", "345600"}, "error dlq-retention module.q.aws_sqs_queue.dead"},
+		{[]string{`"redrive_policy": "{`, `"redrive_policy": "", "other": "{`}, "error dlq " + queue},
+		{[]string{`:1:dead\"`, `:2:dead\"`}, "unknown unresolved " + queue},
+		{[]string{`"ReportBatchItemFailures"`, ""}, "error partial-responses " + mapping},
+		{[]string{`"filter_criteria": []`, `"filter_criteria": [{"filter": [{"pattern": "{}"}]}]`}, "warning filter " + mapping},
+		{[]string{`"reserved_concurrent_executions": -1`, `"reserved_concurrent_executions": 5`}, "error concurrency " + function},
+		{[]string{"function:f:live", "function:g"}, "unknown unresolved " + mapping},
+		{[]string{"INFO", "WARN"}, "warning log-level " + function},
+		{[]string{"expires_at", "expiry"}, "error ttl " + table},
+		{[]string{`"replica": []`, `"replica": [{"region_name": "us-east-1"}]`}, "warning global-table " + table},
+		{[]string{"AmazonDynamoDBFullAccess", "AmazonDynamoDBReadOnlyAccess"}, "error permission aws_iam_role.r"},
+		{[]string{`"RANGE"`, `"HASH"`}, short + "error clock " + table},
+		{[]string{`"ENABLED"`, `"DISABLED"`}, short + "error clock aws_cloudwatch_event_rule.tick"},
+		{[]string{"1 minute", "1 hour"}, short + "error clock aws_cloudwatch_event_rule.tick"},
+	} {
+		if got := strings.Join(checked(t, "state.json", "", check.Options{}, tc.edits...), "; "); got != tc.want {
+			t.Errorf("%q: got %q, want %q", tc.edits, got, tc.want)
+		}
+	}
+}
+
+func TestPlanThatCannotShowWhatIsUnknownIsRefused(t *testing.T) {
+	_, err := Parse("p", []byte(`{"planned_values": {"root_module": {"resources": [{"address": "a.b"}]}}}`))
+	if err == nil || !strings.Contains(err.Error(), "lacks resource_changes") {
+		t.Errorf("got %v", err)
+	}
+}
