@@ -67,7 +67,11 @@ func TestWhatSurroundsAFunction(t *testing.T) {
 		{"Kafka", before("Clicks: {Type: AWS::Lambda::EventSourceMapping, Properties: {FunctionName: !Ref Ship, Topics: [a]}}"), "", "Clicks is left out"},
 		{"a false condition", slices.Concat(
 			before(strings.Replace(consumer("Bill", "Orders", ""), "{", "{Condition: Never, ", 1)),
-			[]string{"Resources:", "Conditions: {Never: !Equals [a, b]}\nResources:"}), "", "Bill is left out, because its condition Never is false"},
+			[]string{"Resources:", "Conditions: {Never: !Equals [a, b]}\nResources:"}), "", "Bill is left out by the condition Never"},
+		{"an event behind a condition", []string{
+			"        In:", "        More: !If [Never, {Type: SQS}, !Ref AWS::NoValue]\n        In:",
+			"Resources:", "Conditions: {Never: !Equals [a, b]}\nResources:",
+		}, "", "event More of Ship is left out"},
 		{"one unknown for two rules", []string{"345600", "!Ref Unknown"}, "unknown unresolved", "parameter Unknown"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {

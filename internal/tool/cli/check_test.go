@@ -44,6 +44,13 @@ func TestCheckCommand(t *testing.T) {
 	}
 }
 
+func TestNotesDoNotFailTheCheck(t *testing.T) {
+	code, stdout, stderr := offline(t, "check", "../terraform/testdata/plan.json", "--function", "orders")
+	if code != 0 || !strings.Contains(stdout, "pending: redrive_policy is known only after apply") {
+		t.Errorf("exit %d:\n%s%s", code, stdout, stderr)
+	}
+}
+
 func TestCheckJSON(t *testing.T) {
 	code, stdout, _ := offline(t, "check", soundTemplate, "--json", "--attempts", "20")
 	var report check.Report

@@ -48,9 +48,13 @@ func (t *Template) noteLeftOut(id string, raw Value) {
 		return event.Get("Type").text == "SQS" || event.Get("Properties", "SqsSubscription").IsSet()
 	}
 	if raw.Get("Type").text == typeMapping || slices.ContainsFunc(raw.Get("Properties", "Events").items, fromSQS) {
-		t.Notes = append(t.Notes, Note{
-			raw.Pos, id + " is left out, because its condition " + raw.Get("Condition").text + " is false",
-			"To include it, give the values that make the condition true with --parameter NAME=VALUE.",
-		})
+		t.noteFalse(raw.Pos, id, raw.Get("Condition"))
 	}
+}
+
+func (t *Template) noteFalse(pos Pos, what string, condition Value) {
+	t.Notes = append(t.Notes, Note{
+		pos, what + " is left out by the condition " + condition.text,
+		"To include it, give the values that change the condition with --parameter NAME=VALUE.",
+	})
 }

@@ -138,6 +138,11 @@ func (t *Template) readFunction(r *resolver, res Resource) *Function {
 	if events.IsSet() && events.kind != mapping {
 		t.Unread = append(t.Unread, fmt.Errorf("%w; so the events of %s are not read", events.failed("a map of events").err, f.ID))
 	}
+	for id, written := range res.whole.Get("Properties", "Events").All() {
+		if choice := written.Get("Fn::If").items; len(choice) > 0 && !events.Get(id).IsSet() {
+			t.noteFalse(written.Pos, "event "+id+" of "+f.ID, choice[0])
+		}
+	}
 	for id, event := range events.All() {
 		switch typ, err := event.Get("Type").Text(); {
 		case err != nil:

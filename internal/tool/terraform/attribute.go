@@ -25,13 +25,23 @@ type object = map[string]json.RawMessage
 
 func (r *resource) get(name string) attribute {
 	a := attribute{res: r, path: name, value: r.values[name], unknown: r.unknown[name], expr: r.scope.Expressions[name]}
-	if a.expr == nil && r.isConfigured() && a.isUnknown() {
-		a.unknown = nil // it is not written, and the provider fills in a default
+	if a.isUnknown() && r.isConfigured() && a.isLeftToProvider() {
+		a.unknown = nil
 	}
 	return a
 }
 
-func (a attribute) isUnknown() bool { return as[bool](a.unknown) }
+// isLeftToProvider reports whether a is unknown only because the provider fills
+// it in: it is not written, or uses nothing unknown and so must have been null.
+func (a attribute) isLeftToProvider() bool {
+	if !a.isExpression() {
+		return a.expr == nil
+	}
+	from := a.sources()
+	return !from.opaque && len(from.resources) == 0
+}
+
+func (a attribute) isUnknown() bool { return string(a.unknown) == "true" }
 
 // isSet reports whether a has a value, known or not. A state spells "none" as "" or [].
 func (a attribute) isSet() bool {

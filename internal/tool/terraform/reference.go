@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -22,8 +23,12 @@ type step struct {
 
 // sources follows a's references through variables, outputs and for_each.
 func (a attribute) sources() sources {
-	s := sources{opaque: a.expr == nil, seen: map[step]bool{}}
-	s.follow(a.res.scope, a.expr)
+	s, traced := a.res.traced[string(a.expr)]
+	if !traced {
+		s = sources{opaque: a.expr == nil, seen: map[step]bool{}}
+		s.follow(a.res.scope, a.expr)
+		a.res.traced[string(a.expr)] = s
+	}
 	return s
 }
 
@@ -57,7 +62,9 @@ func (s *sources) follow(in *scope, expr json.RawMessage) {
 		case name == "each.value":
 			s.follow(in, in.ForEach)
 		default:
-			for _, target := range in.instances(name, key, byKey) {
+			targets := in.instances(name, key, byKey)
+			s.opaque = s.opaque || kind == "module" && len(targets) == 0 // a plan leaves out a module with no resources
+			for _, target := range targets {
 				s.add(target, member)
 			}
 		}
@@ -66,7 +73,7 @@ func (s *sources) follow(in *scope, expr json.RawMessage) {
 
 // instances returns what a reference beside s can mean. byKey says that it is picked by s's own key.
 func (s *scope) instances(name, key string, byKey bool) []*scope {
-	all := slices.DeleteFunc(slices.Clone(s.parent.inside), func(c *scope) bool { return c.name != name || key != "" && c.key != key })
+	all := slices.DeleteFunc(slices.Clone(s.parent.inside[name]), func(c *scope) bool { return key != "" && c.key != key })
 	if i := slices.IndexFunc(all, func(c *scope) bool { return c.key == s.key }); i >= 0 && byKey {
 		return all[i : i+1]
 	}
@@ -76,7 +83,7 @@ func (s *scope) instances(name, key string, byKey bool) []*scope {
 // add adds an attribute of a resource or an output of a module. "" means any.
 func (s *sources) add(target *scope, member string) {
 	if res := target.res; res != nil {
-		unknown := as[bool](res.unknown[member]) || member == "" && as[bool](res.unknown["id"])
+		unknown := bytes.Contains(res.unknown[member], []byte("true")) || member == "" && as[bool](res.unknown["id"])
 		if unknown && !slices.Contains(s.resources, res) {
 			s.resources = append(s.resources, res)
 		}

@@ -63,12 +63,11 @@ type block struct {
 
 // scope is an instance of a resource or of a module, in which references are looked up.
 type scope struct {
-	block            // zero in a state
-	name   string    // as a reference spells it: aws_sqs_queue.orders or module.shop
-	key    string    // [0], ["a"] or ""
-	parent *scope    // the module that has it
-	inside []*scope  // of a module
-	res    *resource // nil for a module
+	block                      // zero in a state
+	key    string              // [0], ["a"] or ""
+	parent *scope              // the module that has it
+	inside map[string][]*scope // of a module, by name: aws_sqs_queue.orders or module.shop
+	res    *resource           // nil for a module
 }
 
 // resource is an instance of a resource or of a data source.
@@ -77,6 +76,7 @@ type resource struct {
 	address, typ    string // a data source's type starts with "data."
 	serial          int
 	values, unknown map[string]json.RawMessage
+	traced          map[string]sources // by expression
 }
 
 func (r *resource) pos() sam.Pos { return sam.Pos{File: r.address} }
@@ -131,14 +131,15 @@ func (r *reader) index(doc document) error {
 
 func (r *reader) addModule(m *scope, v moduleValues, unknown map[string]json.RawMessage) {
 	config := cmp.Or(m.Module, &moduleConfig{})
+	m.inside = map[string][]*scope{}
 	child := func(address string) *scope {
 		local := strings.TrimPrefix(address, v.Address+".")
 		name, _, _ := strings.Cut(local, "[")
-		s := &scope{name: name, key: local[len(name):], parent: m, block: config.Calls[strings.TrimPrefix(name, "module.")]}
+		s := &scope{key: local[len(name):], parent: m, block: config.Calls[strings.TrimPrefix(name, "module.")]}
 		if i := slices.IndexFunc(config.Resources, func(b block) bool { return b.Address == name }); i >= 0 {
 			s.block = config.Resources[i]
 		}
-		m.inside = append(m.inside, s)
+		m.inside[name] = append(m.inside[name], s)
 		return s
 	}
 	for _, res := range v.Resources {
@@ -150,7 +151,7 @@ func (r *reader) addModule(m *scope, v moduleValues, unknown map[string]json.Raw
 		}
 		r.count++
 		s := child(res.Address)
-		s.res = &resource{s, res.Address, res.Type, r.count, res.Values, as[map[string]json.RawMessage](unknown[res.Address])}
+		s.res = &resource{s, res.Address, res.Type, r.count, res.Values, as[object](unknown[res.Address]), map[string]sources{}}
 		r.byType[res.Type] = append(r.byType[res.Type], s.res)
 	}
 	for _, module := range v.Children {

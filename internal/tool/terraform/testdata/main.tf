@@ -27,7 +27,14 @@ module "secret" {
   key    = aws_kms_key.queues.arn
 }
 
-resource "aws_sqs_queue" "bare" { name = "bare" }
+variable "dlq" { default = false }
+
+resource "aws_sqs_queue" "unused" { count = var.dlq ? 1 : 0 }
+
+resource "aws_sqs_queue" "bare" {
+  name           = "bare"
+  redrive_policy = var.dlq ? jsonencode({ deadLetterTargetArn = aws_sqs_queue.unused[0].arn, maxReceiveCount = 5 }) : null
+}
 
 resource "aws_dynamodb_table" "jobs" {
   name         = "jobs"
