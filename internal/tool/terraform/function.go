@@ -13,7 +13,7 @@ func (r *reader) readFunctions() {
 	functions := map[*resource]*sam.Function{}
 	for _, res := range r.byType[typeFunction] {
 		functions[res] = &sam.Function{
-			ID: res.address, Pos: res.pos(), Name: res.name(), ARN: r.arn(res),
+			ID: res.address, Pos: res.pos(), Name: res.name, ARN: r.arn(res),
 			Timeout:             number(res.get("timeout"), 3*time.Second, time.Second),
 			ReservedConcurrency: number(res.get("reserved_concurrent_executions"), sam.Unreserved, 1),
 			LogLevel:            res.get("logging_config").get("application_log_level").text(),

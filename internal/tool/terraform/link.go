@@ -37,8 +37,8 @@ var naming = map[string]struct{ attribute, service, path string }{
 	typeRule:     {"name", "events", "rule/"},
 }
 
-// name returns the name that AWS knows r by. The address stands in for one that is not known yet.
-func (r *resource) name() string {
+// readName returns the name that AWS knows r by. The address stands in for one that is not known yet.
+func (r *resource) readName() string {
 	if name := r.get(naming[r.typ].attribute).known(); name != "" {
 		return name
 	}
@@ -51,12 +51,12 @@ func (r *resource) name() string {
 
 // arn returns res's ARN. In one that is not known yet, a serial number stands in for the account.
 func (r *reader) arn(res *resource) string {
-	if known := res.get("arn").known(); known != "" {
-		return known
+	if res.knownARN != "" {
+		return res.knownARN
 	}
 	r.standIns = true
 	n := naming[res.typ]
-	return fmt.Sprintf("arn:aws:%s:%s:%012d:%s%s", n.service, res.get("region").known(), res.serial, n.path, res.name())
+	return fmt.Sprintf("arn:aws:%s:%s:%012d:%s%s", n.service, res.get("region").known(), res.serial, n.path, res.name)
 }
 
 // named returns the resource of a type that has this ARN, URL or name, or nil.
@@ -74,11 +74,11 @@ func (r *reader) named(typ, ref string) *resource {
 	}
 	var likely *resource
 	for _, res := range r.byType[typ] {
-		own := res.get("arn").known()
+		own := res.knownARN
 		switch {
 		case own != "" && (ref == own || strings.HasPrefix(ref, own+":") || ref == res.get("url").known()):
 			return res
-		case likely != nil || res.name() != name:
+		case likely != nil || res.name != name:
 		case err != nil:
 			likely = res
 		case own == "" && parsed.Service == naming[typ].service && parsed.AccountID != "aws" && cmp.Or(res.get("region").known(), region) == region:
@@ -128,7 +128,10 @@ func (r *reader) linkARN(a attribute, typ string) sam.Field[string] {
 
 // queueARN returns the model's ARN for one that is spelled out.
 func (r *reader) queueARN(ref string) string {
-	if res := r.named(typeQueue, ref); res != nil && arn.IsARN(ref) {
+	if !arn.IsARN(ref) {
+		return ref
+	}
+	if res := r.named(typeQueue, ref); res != nil {
 		return r.arn(res)
 	}
 	return ref

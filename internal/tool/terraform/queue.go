@@ -12,7 +12,7 @@ func (r *reader) readQueues() {
 	queues := map[*resource]*sam.Queue{}
 	for _, res := range r.byType[typeQueue] {
 		q := &sam.Queue{
-			ID: res.address, Pos: res.pos(), Name: res.name(), ARN: r.arn(res), FIFO: queueinfo.IsFIFO(res.name()),
+			ID: res.address, Pos: res.pos(), Name: res.name, ARN: r.arn(res), FIFO: queueinfo.IsFIFO(res.name),
 			Visibility: number(res.get("visibility_timeout_seconds"), 30*time.Second, time.Second),
 			Retention:  number(res.get("message_retention_seconds"), 4*24*time.Hour, time.Second),
 			Key:        r.readKey(res.get("kms_master_key_id")),
@@ -27,7 +27,7 @@ func (r *reader) readQueues() {
 			r.readRedrive(queues[res], policy.get("redrive_policy"))
 		}
 		for res, q := range queues { // a policy whose queue is unknown may be any new queue's
-			if err != nil && q.DLQARN.Value == "" && res.get("arn").known() == "" {
+			if err != nil && q.DLQARN.Value == "" && res.knownARN == "" {
 				q.DLQARN.Err, q.MaxReceiveCount.Err = err, err
 			}
 		}

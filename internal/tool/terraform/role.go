@@ -23,7 +23,7 @@ func (r *reader) readPermissions(ref attribute) sam.Permissions {
 	if p.Pos = ref.res.pos(); role == nil {
 		p.Unread = append(p.Unread, cmp.Or(err, outside(ref, "role")))
 	} else {
-		p.Pos, p.name = role.pos(), role.name()
+		p.Pos, p.name = role.pos(), role.name
 		p.addOwn(role)
 	}
 	for _, policy := range r.byType["aws_iam_role_policy"] {
@@ -51,7 +51,7 @@ func (r *reader) readPermissions(ref attribute) sam.Permissions {
 // provider lists what AWS had before, which may be what the plan takes away.
 func (p *roleReader) addOwn(role *resource) {
 	written := func(name string) []attribute {
-		if a := role.get(name); a.expr != nil || !role.isConfigured() || role.get("arn").known() == "" {
+		if a := role.get(name); a.expr != nil || !role.isConfigured() || role.knownARN == "" {
 			return a.items()
 		}
 		return nil

@@ -9,7 +9,7 @@ import (
 func (r *reader) readTables() {
 	for _, res := range r.byType[typeTable] {
 		t := &sam.Table{
-			ID: res.address, Pos: res.pos(), Name: res.name(), ARN: r.arn(res), Global: res.get("replica").isSet(),
+			ID: res.address, Pos: res.pos(), Name: res.name, ARN: r.arn(res), Global: res.get("replica").isSet(),
 			Key: readKey(res, res.get("hash_key"), res.get("range_key")), TTL: res.get("ttl").get("attribute_name").text(),
 		}
 		if on := res.get("ttl").get("enabled").flag(false); !on.Value {

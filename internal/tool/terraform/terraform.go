@@ -74,6 +74,7 @@ type scope struct {
 type resource struct {
 	scope           *scope
 	address, typ    string // a data source's type starts with "data."
+	name, knownARN  string // of a type that others refer to
 	serial          int
 	values, unknown map[string]json.RawMessage
 	traced          map[string]sources // by expression
@@ -126,6 +127,11 @@ func (r *reader) index(doc document) error {
 	if doc.Planned != nil && r.count > 0 && (doc.Changes == nil || doc.Configuration.Root == nil) {
 		return errors.New("the plan lacks resource_changes or configuration, which tell an unknown value from an unset one")
 	}
+	for typ := range naming {
+		for _, res := range r.byType[typ] {
+			res.name, res.knownARN = res.readName(), res.get("arn").known()
+		}
+	}
 	return nil
 }
 
@@ -151,7 +157,10 @@ func (r *reader) addModule(m *scope, v moduleValues, unknown map[string]json.Raw
 		}
 		r.count++
 		s := child(res.Address)
-		s.res = &resource{s, res.Address, res.Type, r.count, res.Values, as[object](unknown[res.Address]), map[string]sources{}}
+		s.res = &resource{
+			scope: s, address: res.Address, typ: res.Type, serial: r.count,
+			values: res.Values, unknown: as[object](unknown[res.Address]), traced: map[string]sources{},
+		}
 		r.byType[res.Type] = append(r.byType[res.Type], s.res)
 	}
 	for _, module := range v.Children {
