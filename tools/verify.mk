@@ -1,7 +1,7 @@
 # Checks on real tools and real processes. Each target installs what it needs
 # into .tools/, and stops what it starts. docs/verification.md has the results.
 
-.PHONY: integration sam-build chaos chaos-short test-browser test-install test-aws
+.PHONY: integration sam-build chaos chaos-short test-browser test-install test-terraform test-aws
 
 integration: ## Test on LocalStack, dynalite and Lambda's emulator, or on $AWS_ENDPOINT_URL
 	tools/install.sh rie
@@ -21,6 +21,10 @@ test-browser: ## Mend a bad order on the review page, in Chromium
 
 test-install: ## Follow the README's install steps outside the checkout, from HEAD
 	go test -tags integration -count=1 -timeout 20m -v -run Install ./internal/testing/verify
+
+test-terraform: ## Plan the Terraform module with OpenTofu, offline, and check the plans
+	tools/install.sh tofu
+	go test -tags integration -count=1 -timeout 20m -v -run Terraform ./internal/testing/verify $(TESTFLAGS)
 
 test-aws: ## Deploy to your AWS account, check what sqskit assumes, and clean up
 	go test -tags aws -count=1 -timeout 90m -v -run AWS ./internal/testing/verify
