@@ -109,7 +109,11 @@ func findInvoice(ctx context.Context, order string) (invoice, error) {
 	if err != nil {
 		return invoice{}, err
 	}
-	return job.StepResult[invoice](placed, "invoice")
+	inv, err := job.StepResult[invoice](placed, "invoice")
+	if err != nil {
+		return invoice{}, fmt.Errorf("the order has no invoice, and its state is %s: %w", placed.State, err)
+	}
+	return inv, nil
 }
 
 // cancelReminder also works on a reminder that has yet to be sent. While one is
