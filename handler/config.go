@@ -34,7 +34,7 @@ const (
 // override its numbers; docs/configuration.md lists them.
 type Config[T any] struct {
 	// Name scopes the keys. Default: the source queue's name. Changing it
-	// forgets every job.
+	// forgets every job, and strands those that are parked.
 	Name string
 	// Key identifies the job, and may be of any length. An empty key is a
 	// permanent failure. A recurring job's key needs its date. Default: the SNS
