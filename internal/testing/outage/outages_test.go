@@ -17,7 +17,9 @@ const (
 
 func outageShapes() []shape {
 	shapes := []shape{
-		{"An outage of 10 minutes", shortOutage},
+		{"An outage of 10 minutes", func(r *row) { shortOutage(r, false) }},
+		{"The same with `Config.Breaker` and no clock", func(r *row) { shortOutage(r, true) }},
+		{"An outage of 2 hours, with `Config.Breaker` and no clock", outageWithNoClock},
 		{"An outage of 2 hours", func(r *row) { longOutage(r, 2*time.Hour, busyWorld(), 0) }},
 	}
 	for _, size := range [][2]int{{3, 1500}, {6, 1500}, {24, 1000}} {
@@ -46,10 +48,10 @@ func busyWorld() *world {
 	return w
 }
 
-func shortOutage(r *row) {
+func shortOutage(r *row, breaker bool) {
 	const up = outageStart + 10*time.Minute
 	w := busyWorld()
-	w.answer = downBetween(outageStart, up)
+	w.answer, w.breaker = downBetween(outageStart, up), breaker
 	r.run(w)
 
 	// Plain redelivery calls again after each visibility timeout of 3 minutes.
@@ -70,6 +72,18 @@ func shortOutage(r *row) {
 		}
 	}
 	r.within(cleared, 15*time.Minute, "cleared in")
+}
+
+func outageWithNoClock(r *row) {
+	w := busyWorld()
+	w.answer, w.breaker = downBetween(outageStart, outageStart+2*time.Hour), true
+	r.allSucceed(w)
+}
+
+func (r *row) allSucceed(w *world) {
+	r.Helper()
+	succeeded := len(r.run(w).delays(nil))
+	r.want(succeeded == len(w.jobs), fmt.Sprintf("%d of %d succeed", succeeded, len(w.jobs)), "all")
 }
 
 func longOutage(r *row, length time.Duration, w *world, maxReceives int) {
@@ -102,8 +116,7 @@ func quietQueue(r *row) {
 	w := newWorld()
 	w.send(scaled(18), 0, 3*time.Hour, nil)
 	w.answer = downBetween(time.Hour, 2*time.Hour)
-	r.run(w)
-	r.want(len(w.dead) == 0, fmt.Sprintf("%d of %d succeed", len(w.delays(nil)), len(w.jobs)), "all")
+	r.allSucceed(w)
 }
 
 func fifoGroups(r *row) {

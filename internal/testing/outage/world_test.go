@@ -51,6 +51,8 @@ type world struct {
 	answer func(j job, at time.Duration) error
 	// gate is nil for none.
 	gate func(job) handler.Gate
+	// breaker uses Config.Breaker and no clock, as a stack from before gates does.
+	breaker bool
 	// fn replaces the function that makes one call.
 	fn       func(context.Context, job) error
 	callTime func() time.Duration
@@ -143,6 +145,9 @@ func (w *world) run(t *testing.T) *world {
 		opts := w.options
 		opts.Environments, opts.Seed, opts.Store = cmp.Or(opts.Environments, environments), *seed, &w.table
 		opts.Clock = w.gate != nil || w.fn != nil
+		if w.breaker {
+			cfg.Gate, cfg.Breaker, opts.Clock = nil, &handler.Breaker{}, false
+		}
 		fn := w.call
 		if w.fn != nil {
 			fn = w.fn
