@@ -177,3 +177,20 @@ func TestLongStepNamesStayDistinct(t *testing.T) {
 		equal(t, "the second result", second, 2)
 	})
 }
+
+func TestALongSleepOutlastsAClockThatIsDownAsItBegins(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		month := func(ctx context.Context, _ order) error { return handler.Sleep(ctx, "month", 30*24*time.Hour) }
+		r := newClockRig(t, config{}, month)
+		time.Sleep(time.Hour)
+		m := send("a")
+		r.follow(m, "42720")
+		r.tick()
+		r.want("ack", m)
+		equal(t, "parked", r.job("a").Parked != nil, true)
+
+		r = newRig(t, config{}, month) // with no clock at all
+		r.want("0", send("a"))
+		equal(t, "reason", r.job("a").Cause.Reason, "retention")
+	})
+}

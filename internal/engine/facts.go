@@ -3,6 +3,7 @@ package engine
 import (
 	"crypto/rand"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sqskit/sqskit/internal/engine/queue"
@@ -23,6 +24,8 @@ type facts struct {
 
 	// parkable returns nil unless the message can be parked and the clock runs.
 	parkable func() *record.Parked
+	// clockDown is set once parkable has found a clock that is deployed, and not running.
+	clockDown atomic.Bool
 }
 
 func newFacts(in *invocation, m queue.Message, handler string) *facts {
@@ -51,6 +54,7 @@ func (f *facts) known() rules.Facts {
 		Queue:   rules.Queue{MaxReceives: settings.MaxReceives, Retention: settings.Retention},
 		Policy:  f.task.Policy, Gated: f.task.Gate.ID != "", DeadHook: f.task.OnDead != nil,
 	}
+	all.ClockDown = f.clockDown.Load()
 	if f.task.Route != nil {
 		all.MaxWait = f.task.Route.MaxWait
 	}
@@ -108,8 +112,10 @@ func (f *facts) clockIsLive() bool {
 	if err != nil {
 		f.in.report.Problem("read the clock's heartbeat", err)
 	}
+	live := beat.Live(time.Now())
 	if f.woken() {
-		return err != nil || beat.Recent(time.Now())
+		live = err != nil || beat.Recent(time.Now())
 	}
-	return beat.Live(time.Now())
+	f.clockDown.Store(!live && (err != nil || !beat.At.IsZero()))
+	return live
 }

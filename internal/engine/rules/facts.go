@@ -24,6 +24,8 @@ type Facts struct {
 	Queue   Queue
 	// Parkable is the message as a record would keep it, or nil if it cannot be parked.
 	Parkable *record.Parked
+	// ClockDown says that it could be, once the queue's clock runs again.
+	ClockDown bool
 
 	Policy  retry.Policy
 	MaxWait time.Duration

@@ -10,6 +10,7 @@ import (
 
 const (
 	longestDeferral = 15 * time.Minute
+	longestHiding   = 12 * time.Hour
 	// longWait is where a sleep, a postponement or a Retry-After starts to be parked.
 	longWait = 5 * time.Minute
 )
@@ -98,6 +99,10 @@ func (f Facts) wait(r *record.Record, w Wait, refusal record.Refusal) (Way, reco
 		return Release, record.WaitedTooLong
 	}
 	if !f.shouldPark(*r, w) {
+		// SQS hides it for at most 12 hours, and it may be parked when it comes back.
+		if f.ClockDown && f.cannotWait(*r, f.Now.Add(longestHiding)) == "" {
+			return Hide, ""
+		}
 		return Hide, f.cannotWait(*r, w.Until)
 	}
 
