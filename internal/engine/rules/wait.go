@@ -73,6 +73,9 @@ func (f Facts) cannotWait(r record.Record, until time.Time) record.Reason {
 	if f.OnLastReceive(r) {
 		return record.OutOfReceives
 	}
+	if f.ClockDown && until.After(f.Now.Add(longestHiding)) { // it may be parked when SQS brings it back
+		until = f.Now.Add(longestHiding)
+	}
 	margin := tuning.RetentionMargin(f.Queue.Retention)
 	if r.State == record.Compensating { // compensations may use half of it
 		margin /= 2
@@ -99,10 +102,6 @@ func (f Facts) wait(r *record.Record, w Wait, refusal record.Refusal) (Way, reco
 		return Release, record.WaitedTooLong
 	}
 	if !f.shouldPark(*r, w) {
-		// SQS hides it for at most 12 hours, and it may be parked when it comes back.
-		if f.ClockDown && f.cannotWait(*r, f.Now.Add(longestHiding)) == "" {
-			return Hide, ""
-		}
 		return Hide, f.cannotWait(*r, w.Until)
 	}
 
