@@ -19,6 +19,7 @@ func TestSAMOnOurTemplate(t *testing.T) {
 	checkSAM(t, inCheckout(t, "."), map[string]string{
 		"LabelsFunction":   module + "/functions/labels",
 		"ContentFunction":  module + "/functions/content",
+		"OrdersFunction":   module + "/functions/orders",
 		"WebhooksFunction": module + "/functions/webhooks",
 		"IngestFunction":   module + "/functions/ingest",
 	})

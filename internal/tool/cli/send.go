@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqskit/sqskit/internal/tool/local"
+	"github.com/sqskit/sqskit/internal/tool/msgfile"
 	"github.com/sqskit/sqskit/internal/tool/ops"
 )
 
@@ -25,11 +26,12 @@ queues, choose one with --queue.`,
 		Example: `  echo '{"order":"A-1"}' | sqskit send --stack shop --queue shop-labels
   sqskit send refunds.jsonl --queue shop-orders --kind refund --after 2h`,
 		Args: cobra.MaximumNArgs(1),
-		PreRunE: func(cmd *cobra.Command, file []string) (err error) {
+		PreRunE: func(cmd *cobra.Command, file []string) error {
 			if len(file) == 0 && !piped(cmd.InOrStdin()) {
 				return errors.New("name a file of messages, or pipe them in")
 			}
-			_, sub.Messages, err = readMessages(cmd, local.Config{}, file, groupBy)
+			_, read, err := readMessages(cmd, local.Config{}, file, msgfile.Options{GroupBy: groupBy})
+			sub.Messages = read.Messages
 			return err
 		},
 		RunE: f.on(func(cmd *cobra.Command, site *ops.Site, _ []string) error {
