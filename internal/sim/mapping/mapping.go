@@ -38,6 +38,10 @@ type Mapping struct {
 	Window             time.Duration // how long to go on filling a batch
 	ReportFailures     bool          // ReportBatchItemFailures: without it, the response is ignored
 
+	// Keep, if not nil, picks the messages that the function gets. The others
+	// are deleted. See [Filter].
+	Keep func(events.SQSMessage) bool
+
 	// Invoke runs the function and returns its JSON response. An error stands
 	// for a function error, a crash or a timeout.
 	Invoke func(context.Context, events.SQSEvent) ([]byte, error)
@@ -45,9 +49,10 @@ type Mapping struct {
 
 // Invocation is one call of the function, and what came of it.
 type Invocation struct {
-	Records []events.SQSMessage
-	Failed  map[string]bool // ids of the messages that were left in the queue
-	Err     error           // why the whole batch failed, if it did
+	Records  []events.SQSMessage
+	Failed   map[string]bool // ids of the messages that were left in the queue
+	Reported map[string]bool // ids that the response names, also if it is ignored
+	Err      error           // why the whole batch failed, if it did
 }
 
 // Poll waits up to wait (at most [MaxWait], in whole seconds) for messages,
@@ -60,7 +65,15 @@ func (m Mapping) Poll(ctx context.Context, wait time.Duration) ([]Invocation, er
 		return nil, fmt.Errorf("receive messages: %w", err)
 	}
 	var done []Invocation
-	var errs []error
+	var dropped Invocation
+	records = slices.DeleteFunc(records, func(r events.SQSMessage) bool {
+		drop := m.Keep != nil && !m.Keep(r)
+		if drop {
+			dropped.Records = append(dropped.Records, r)
+		}
+		return drop
+	})
+	errs := []error{m.acknowledge(ctx, dropped)}
 	for len(records) > 0 {
 		n := fitting(records)
 		inv := m.invoke(ctx, records[:n:n])
@@ -107,8 +120,11 @@ func (m Mapping) invoke(ctx context.Context, records []events.SQSMessage) Invoca
 	inv := Invocation{Records: records}
 	var response []byte
 	response, inv.Err = m.Invoke(ctx, events.SQSEvent{Records: slices.Clone(records)})
-	if inv.Err == nil && m.ReportFailures {
-		inv.Failed, inv.Err = reported(response, records)
+	if inv.Err == nil {
+		var err error
+		if inv.Reported, err = reported(response, records); m.ReportFailures {
+			inv.Failed, inv.Err = inv.Reported, err
+		}
 	}
 	if inv.Err != nil {
 		inv.Failed = ids(records)

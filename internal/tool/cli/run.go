@@ -14,11 +14,10 @@ import (
 
 	"github.com/sqskit/sqskit/internal/tool/local"
 	"github.com/sqskit/sqskit/internal/tool/msgfile"
-	"github.com/sqskit/sqskit/internal/tool/sam"
 )
 
 type runFlags struct {
-	template, endpoint          string
+	template, pkg, endpoint     string
 	groupBy, kind, as           string
 	env, parameters, attributes []string
 	realTime, json, ui          bool
@@ -27,21 +26,26 @@ type runFlags struct {
 func runCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
-		Use:   "run FUNCTION [FILE]",
-		Short: "Run a function of the template on this machine, on a file of messages",
-		Long: `Run builds a function of the SAM template, and runs it as Lambda would, with
-the template's queues and tables in memory, and its clock if it has one. It needs
-only Go, and never calls AWS.
+		Use:   "run FUNCTION|PACKAGE [FILE]",
+		Short: "Run a function on this machine, on a file of messages",
+		Long: `Run builds a function of the template, and runs it as Lambda would, with the
+template's queues and tables in memory, and its clock if it has one. A Go package,
+named by its path, needs no template: it gets a queue, a DLQ, a table and a clock.
+The AWS SDK's calls stay on this machine; a function whose SDK is too old for
+that is refused.
 
-FILE is JSON Lines, a JSON array or a Lambda SQS event; - is standard input.
-Without FILE, it reads what is piped in, or else the function's messages.jsonl.`,
+FILE is JSON Lines or a JSON array of bodies, or messages as AWS writes them: a
+Lambda SQS event, the output of receive-message, or batch entries. - is standard
+input. Without FILE, it reads what is piped in, or else the function's
+messages.jsonl.`,
 		Example: `  sqskit run labels orders.jsonl --env CARRIER_URL=http://localhost:8080
-  echo '{"id":"A-1"}' | sqskit run labels`,
+  echo '{"id":"A-1"}' | sqskit run ./cmd/worker --kind ship`,
 		Args: cobra.RangeArgs(1, 2),
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.template, "template", "", "SAM template (default template.yaml)")
+	flags.StringVar(&f.template, "template", "", "SAM or CloudFormation template (default template.yaml)")
+	flags.StringVar(&f.pkg, "package", "", "run the Go package in this `FOLDER` in place of the function's own code")
 	flags.StringArrayVar(&f.parameters, "parameter", nil, "set a template parameter, as `NAME=VALUE` (repeatable)")
 	flags.StringArrayVar(&f.env, "env", nil, "set a variable in the function's environment, as `NAME=VALUE` (repeatable)")
 	flags.StringVar(&f.groupBy, "group-by", "", "take each message's FIFO group from this `FIELD` of its body, such as customer.id")
@@ -124,7 +128,7 @@ func targetOf(stack *local.Stack) string {
 }
 
 func (f *runFlags) config(cmd *cobra.Command, function string) (cfg local.Config, err error) {
-	cfg = local.Config{Template: f.template, Function: function, Endpoints: local.Endpoints{Default: f.endpoint}}
+	cfg = local.Config{Template: f.template, Function: function, Package: f.pkg, FIFO: f.groupBy != "", Endpoints: local.Endpoints{Default: f.endpoint}}
 	if f.endpoint == "" {
 		cfg.Endpoints = local.Endpoints{
 			Default:  os.Getenv("AWS_ENDPOINT_URL"),
@@ -144,9 +148,7 @@ func (f *runFlags) config(cmd *cobra.Command, function string) (cfg local.Config
 	var envErr, parameterErr error
 	cfg.Env, envErr = keyValues("env", f.env)
 	cfg.Parameters, parameterErr = keyValues("parameter", f.parameters)
-	if cfg.Template == "" {
-		cfg.Template, err = sam.Find()
-	}
+	err = locate(&cfg)
 	return cfg, cmp.Or(envErr, parameterErr, err)
 }
 

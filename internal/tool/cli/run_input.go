@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sqskit/sqskit/internal/engine/codec"
 	"github.com/sqskit/sqskit/internal/tool/local"
 	"github.com/sqskit/sqskit/internal/tool/msgfile"
-	"github.com/sqskit/sqskit/internal/tool/sam"
 )
 
 func (f *runFlags) fileOptions() (opts msgfile.Options, err error) {
@@ -80,24 +78,4 @@ func piped(in io.Reader) bool {
 	}
 	info, err := f.Stat()
 	return err == nil && info.Mode()&os.ModeCharDevice == 0
-}
-
-func sampleFile(cfg local.Config) (string, error) {
-	t, err := sam.Load(cfg.Template, sam.Options{Parameters: cfg.Parameters})
-	if err != nil {
-		return "", err
-	}
-	f, err := t.Function(cfg.Function)
-	if err != nil {
-		return "", err
-	}
-	dir, err := f.GoPackage()
-	if err != nil {
-		return "", err
-	}
-	sample := filepath.Join(dir, "messages.jsonl")
-	if _, err := os.Stat(sample); err != nil {
-		return "", fmt.Errorf("name a file of messages or pipe them in; there is no %s", sample)
-	}
-	return sample, nil
 }

@@ -15,14 +15,14 @@ type Event struct {
 }
 
 // Job is what came of one delivery of a message: the handler's log line or,
-// for a function that writes none, what its response shows.
+// for a function that writes none, what its records or its response show.
 type Job struct {
 	Time        time.Time `json:"timestamp"`
 	MessageID   string    `json:"messageId"`
 	Handler     string    `json:"handler"`
 	Kind        string    `json:"kind"`
 	Key         string    `json:"key"`
-	Outcome     string    `json:"outcome"` // one of the handler's, or "failed"
+	Outcome     string    `json:"outcome"` // one of the handler's, "failed" or "filtered"
 	Attempt     int       `json:"attempt"` // 0 if the job did not run
 	Class       string    `json:"class"`
 	Step        string    `json:"step"`
@@ -43,12 +43,19 @@ const (
 	cancelled  = "cancelled"
 	duplicate  = "duplicate"
 	parked     = "parked"
+	deferred   = "deferred"
+	filtered   = "filtered"
 	dead       = "dead"
 	deadLetter = "dead_letter"
 	failed     = "failed"
 )
 
 func (job Job) died() bool { return job.Outcome == dead || job.Outcome == deadLetter }
+
+// goesOn reports whether the same delivery has another attempt, and so another line.
+func (job Job) goesOn() bool {
+	return (job.Outcome == "retrying" || job.Outcome == "compensating") && job.WaitSeconds == 0 && !job.Parked
+}
 
 func (job Job) done() bool {
 	return job.Outcome == succeeded || job.Outcome == skipped || job.Outcome == cancelled

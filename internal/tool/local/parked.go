@@ -1,14 +1,9 @@
 package local
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/sqskit/sqskit/idempotency"
@@ -18,32 +13,6 @@ import (
 
 // A shard is a partition of a table's index of parked jobs.
 type shard struct{ table, name string }
-
-// watchParking notes the shards in which the function parks jobs. Only its
-// writes tell them: the names of its handler and its table are in its code.
-func (s *Stack) watchParking(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".PutItem") {
-			var call struct {
-				TableName string
-				Item      struct {
-					Shard struct{ S string } `json:"wait_shard"`
-				}
-			}
-			if peek(r, &call); call.Item.Shard.S != "" {
-				s.shards.Store(shard{call.TableName, call.Item.Shard.S}, true)
-			}
-		}
-		next.ServeHTTP(w, r)
-	})
-}
-
-// peek decodes a request, and leaves it to be read again. Its server refuses a broken one.
-func peek[T any](r *http.Request, call *T) {
-	body, _ := io.ReadAll(r.Body)
-	_ = json.Unmarshal(body, call)
-	r.Body = io.NopCloser(bytes.NewReader(body))
-}
 
 // A parking is what the index says of the parked jobs.
 type parking struct {

@@ -9,7 +9,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-lambda-go/events"
+
 	"github.com/sqskit/sqskit/internal/queueinfo"
+	"github.com/sqskit/sqskit/internal/sim/mapping"
 	"github.com/sqskit/sqskit/internal/sim/memqueue"
 	"github.com/sqskit/sqskit/internal/tool/sam"
 )
@@ -27,6 +30,7 @@ type plan struct {
 	queues    []*sam.Queue
 	tables    []*sam.Table
 	env       map[string]string
+	keep      func(events.SQSMessage) bool // the event's filter; nil if it has none
 	processes int
 	clock     bool     // a schedule ticks for the source queue
 	notes     []string // how the run departs from the template
@@ -34,25 +38,29 @@ type plan struct {
 
 // newPlan fails with the place and cause of everything that the function needs
 // and the template cannot resolve. Other broken resources are left out.
-func newPlan(t *sam.Template, cfg Config, prefix string) (*plan, error) {
-	f, err := t.Function(cfg.Function)
+func newPlan(t *sam.Template, f *sam.Function, cfg Config, opts sam.Options) (*plan, error) {
+	defaults, err := defaultTemplate(opts, cfg.FIFO)
 	if err != nil {
 		return nil, err
 	}
+	p := &plan{function: f}
+	if cfg.Template == "" {
+		p.note("with no template, %s gets a queue, a DLQ, a table and a timeout of %v", cfg.Package, f.Timeout.Value)
+	}
 	if len(f.Events) == 0 {
-		return nil, fmt.Errorf("%s: %s has no SQS event", f.Pos, f.ID)
+		p.event = defaults.Functions[0].Events[0]
+		p.note("%s: %s has no SQS event, so this run gives it a stand-in queue", f.Pos, f.ID)
+	} else {
+		p.event = f.Events[max(slices.IndexFunc(f.Events, func(e *sam.Event) bool { return e.Enabled.Value }), 0)]
 	}
-	e := f.Events[max(slices.IndexFunc(f.Events, func(e *sam.Event) bool { return e.Enabled.Value }), 0)]
-	p := &plan{function: f, event: e, source: e.Queue, env: map[string]string{}}
-	errs := []error{f.Timeout.Err, f.Env.Err, e.QueueARN.Err, e.BatchSize.Err, e.Window.Err, e.ReportsItems.Err, e.MaxConcurrency.Err}
+	e := p.event
+	p.source = e.Queue
+	errs := []error{f.Timeout.Err, f.Env.Err, e.QueueARN.Err, e.BatchSize.Err, e.Window.Err, e.ReportsItems.Err, e.MaxConcurrency.Err, e.Filters.Err}
+	if p.keep, err = mapping.Filter(e.Filters.Value); err != nil && e.Filters.Err == nil {
+		errs = append(errs, fmt.Errorf("%s: %w", e.Filters.Pos, err))
+	}
 
-	for _, name := range slices.Sorted(maps.Keys(f.Env.Value)) {
-		v := f.Env.Value[name]
-		if _, given := cfg.Env[name]; v.Err != nil && !given {
-			errs = append(errs, fmt.Errorf("%w (or set it with --env %s=VALUE)", v.Err, name))
-		}
-		p.env[name] = v.Value
-	}
+	p.readEnv(t, cfg, defaults.Tables[0])
 	inEnv := func(name string) bool {
 		return slices.ContainsFunc(slices.Collect(maps.Values(p.env)), func(v string) bool { return strings.HasSuffix(v, name) })
 	}
@@ -86,17 +94,33 @@ func newPlan(t *sam.Template, cfg Config, prefix string) (*plan, error) {
 			p.note("%v; so the clock %s does not run", c.Queues.Err, c.ID)
 		}
 	}
-	p.addStandIns(prefix)
+	p.addStandIns(opts.Prefix)
 	if len(f.Events) > 1 {
 		p.note("%s has %d SQS events; this run uses %s", f.ID, len(f.Events), e.ID)
-	}
-	if len(e.Filters.Value) > 0 || e.Filters.Err != nil {
-		p.note("%s: FilterCriteria is not applied; on AWS, a message that matches no filter is deleted", e.Filters.Pos)
 	}
 	if !e.ReportsItems.Value {
 		p.note("%s: without ReportBatchItemFailures, the messages that the function reports as failed are deleted, here as on AWS", e.Pos)
 	}
 	return p, nil
+}
+
+// readEnv leaves out the variables that only a deployment can resolve. A table
+// of jobs that the run cannot reach is replaced by standIn.
+func (p *plan) readEnv(t *sam.Template, cfg Config, standIn *sam.Table) {
+	p.env = map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(p.function.Env.Value)) {
+		v := p.function.Env.Value[name]
+		inTemplate := slices.ContainsFunc(t.Tables, func(table *sam.Table) bool { return table.Name == v.Value })
+		switch _, given := cfg.Env[name]; {
+		case !given && name == "IDEMPOTENCY_TABLE" && (v.Err != nil || !inTemplate && cfg.Endpoints == Endpoints{}):
+			p.env[name], p.tables = standIn.Name, append(p.tables, standIn)
+			p.note("%s: the table of jobs is not in the template, so this run makes one", v.Pos)
+		case v.Err == nil:
+			p.env[name] = v.Value
+		case !given:
+			p.note("%v; so %s is not set (see --env %s=VALUE)", v.Err, name, name)
+		}
+	}
 }
 
 func (p *plan) note(format string, args ...any) {

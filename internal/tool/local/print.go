@@ -104,6 +104,7 @@ func (s Summary) Print(w io.Writer) {
 	}
 	optional(s.Skipped, "skipped")
 	optional(s.Cancelled, "cancelled")
+	optional(s.Filtered, "filtered out")
 	optional(len(s.Lost), "lost")
 	optional(s.Pending, "pending")
 	optional(s.Parked, "still parked")

@@ -75,35 +75,13 @@ func (s *Stack) watchSends(next http.Handler) http.Handler {
 			receipt
 			Successful []receipt
 		}
-		_ = json.Unmarshal(overhear(next, w, r).body.Bytes(), &answer) // a refusal has no ids
-		for _, sent := range append(answer.Successful, answer.receipt) {
-			if sent.MessageID != "" {
-				s.tally.update(sent.MessageID, func(h *history) { h.fromJob = true })
+		overhear(next, w, r, func(_ int, body []byte) {
+			_ = json.Unmarshal(body, &answer) // a refusal has no ids
+			for _, sent := range append(answer.Successful, answer.receipt) {
+				if sent.MessageID != "" {
+					s.tally.update(sent.MessageID, func(h *history) { h.fromJob = true })
+				}
 			}
-		}
+		})
 	})
-}
-
-// A reply keeps a copy of what a server answers.
-type reply struct {
-	http.ResponseWriter
-	status int
-	body   bytes.Buffer
-}
-
-func (r *reply) WriteHeader(status int) {
-	r.status = status
-	r.ResponseWriter.WriteHeader(status)
-}
-
-func (r *reply) Write(p []byte) (int, error) {
-	r.body.Write(p)
-	return r.ResponseWriter.Write(p)
-}
-
-// overhear serves a request, and returns the answer.
-func overhear(next http.Handler, w http.ResponseWriter, r *http.Request) *reply {
-	answer := &reply{ResponseWriter: w, status: http.StatusOK}
-	next.ServeHTTP(answer, r)
-	return answer
 }

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -32,10 +31,12 @@ import (
 // DefaultSpeedup makes a minute's wait last a second.
 const DefaultSpeedup = 60
 
-// Config says what to run. Only Template and Function are required.
+// Config says what to run. It needs a Template and a Function, or else a Package.
 type Config struct {
 	Template   string            // the file's path
 	Function   string            // as [sam.Template.Function] takes it
+	Package    string            // as [sam.CodeAt] takes it; it replaces the function's own code
+	FIFO       bool              // with no template, makes the queue a FIFO queue
 	Parameters map[string]string // of the template
 	Env        map[string]string // overrides the function's environment
 	Endpoints  Endpoints
@@ -84,7 +85,7 @@ type Stack struct {
 	alive       context.Context // ends with Close, or with the reason why the workers gave up
 	busy        atomic.Int64    // invocations that are not yet in the tally
 	rescheduled sync.Map        // see watchVisibility
-	shards      sync.Map        // see watchParking
+	shards      sync.Map        // see watchTable
 	tally       tally
 	emitting    sync.Mutex
 }
@@ -106,12 +107,12 @@ func (s *Stack) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	gateway = s.shortenDelays(gateway)
+	gateway = s.watchTable(s.shortenDelays(gateway))
 	own, err := s.listen(ctx, gateway)
 	if err != nil {
 		return err
 	}
-	gateway = s.watchSends(s.watchParking(s.watchVisibility(gateway)))
+	gateway = s.watchSends(s.watchVisibility(gateway))
 	if s.cfg.Intercept != nil {
 		gateway = s.cfg.Intercept(gateway)
 	}
@@ -127,14 +128,15 @@ func (s *Stack) start(ctx context.Context) error {
 	}
 	s.SQS, s.DynamoDB = sqs.NewFromConfig(s.AWS), dynamodb.NewFromConfig(s.AWS)
 
-	opts := sam.Options{Parameters: s.cfg.Parameters, Region: memqueue.Region, Account: memqueue.Account, Endpoint: theirs}
+	opts := sam.Options{Region: memqueue.Region, Account: memqueue.Account, Endpoint: theirs}
 	if s.cfg.Endpoints != (Endpoints{}) {
 		opts.Prefix = "run-" + strings.ToLower(rand.Text()[:6]) + "-"
 	}
-	if s.Template, err = sam.Load(s.cfg.Template, opts); err != nil {
+	var function *sam.Function
+	if s.Template, function, err = s.cfg.Load(opts); err != nil {
 		return err
 	}
-	if s.plan, err = newPlan(s.Template, s.cfg, opts.Prefix); err != nil {
+	if s.plan, err = newPlan(s.Template, function, s.cfg, opts); err != nil {
 		return err
 	}
 	for _, note := range s.plan.notes {
@@ -151,7 +153,7 @@ func (s *Stack) start(ctx context.Context) error {
 		OutliveTimeout: s.cfg.OutliveTimeout,
 	}
 	if len(program.Command) == 0 {
-		if err := s.build(ctx, &program); err != nil {
+		if err := s.obtain(ctx, &program); err != nil {
 			return err
 		}
 	}
@@ -165,21 +167,6 @@ func (s *Stack) listen(ctx context.Context, h http.Handler) (url string, err err
 	}
 	s.onClose(func(context.Context) error { return server.Close() })
 	return "http://" + server.Addr, nil
-}
-
-func (s *Stack) build(ctx context.Context, program *Program) (err error) {
-	if program.Dir, err = s.plan.function.GoPackage(); err != nil {
-		return err
-	}
-	out, err := os.MkdirTemp("", "sqskit-")
-	if err != nil {
-		return err
-	}
-	s.onClose(func(context.Context) error { return os.RemoveAll(out) })
-	s.Note("building " + program.Dir)
-	binary, err := Build(ctx, program.Dir, out)
-	program.Command = []string{binary}
-	return err
 }
 
 func (s *Stack) onClose(f func(context.Context) error) { s.closers = append(s.closers, f) }

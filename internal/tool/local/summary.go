@@ -10,7 +10,7 @@ import (
 )
 
 // Summary is what became of a run's messages. Each is counted in one of
-// Succeeded, Skipped, Cancelled, Duplicates, Pending, Parked, Dead and Lost.
+// Succeeded, Skipped, Cancelled, Duplicates, Filtered, Pending, Parked, Dead and Lost.
 type Summary struct {
 	Messages   int       `json:"messages"`
 	SentByJobs int       `json:"sentByJobs"` // of Messages
@@ -18,11 +18,12 @@ type Summary struct {
 	Skipped    int       `json:"skipped"`
 	Cancelled  int       `json:"cancelled"`
 	Duplicates int       `json:"duplicates"`
-	Pending    int       `json:"pending"` // still in the queue when the run was stopped
-	Parked     int       `json:"parked"`  // still parked when the run ended
-	Woken      int       `json:"woken"`   // were parked and came back, however often
-	Retried    int       `json:"retried"` // jobs that ran more than once, on any of their messages
-	InDLQ      int       `json:"inDlq"`   // by the DLQ's own count
+	Filtered   int       `json:"filtered"` // deleted unseen, because no filter matched
+	Pending    int       `json:"pending"`  // still in the queue when the run was stopped
+	Parked     int       `json:"parked"`   // still parked when the run ended
+	Woken      int       `json:"woken"`    // were parked and came back, however often
+	Retried    int       `json:"retried"`  // jobs that ran more than once, on any of their messages
+	InDLQ      int       `json:"inDlq"`    // by the DLQ's own count
 	Dead       []Failure `json:"dead"`
 	Lost       []Failure `json:"lost"` // deleted, although the function logged a failure
 	// HeldBy says why jobs were still parked when the run ended.
@@ -49,6 +50,7 @@ func (job Job) failure(messageID string) Failure {
 type tally struct {
 	mu       sync.Mutex
 	messages map[string]*history
+	records  records
 }
 
 type history struct {
@@ -119,12 +121,15 @@ func (t *tally) summarise(empty bool) Summary {
 	for id, h := range messages {
 		job := h.last
 		f := job.failure(id)
+		_, cancelledSince, _ := t.records.of(id) // a parked job ends without its message
 		switch {
+		case job.Outcome == filtered:
+			s.Filtered++
 		case h.deleted && job.Outcome == succeeded:
 			s.Succeeded++
 		case h.deleted && job.Outcome == skipped:
 			s.Skipped++
-		case h.deleted && job.Outcome == cancelled:
+		case h.deleted && (job.Outcome == cancelled || job.Parked && cancelledSince):
 			s.Cancelled++
 		case h.deleted && job.Outcome == duplicate:
 			s.Duplicates++
@@ -150,10 +155,14 @@ func (t *tally) summarise(empty bool) Summary {
 	}
 	runs := map[string]int{} // by job
 	for id, h := range t.messages {
+		n, _, known := t.records.of(id)
+		if !known {
+			n = h.runs
+		}
 		if h.last.Key != "" {
 			id = h.last.record()
 		}
-		runs[id] += h.runs
+		runs[id] += n
 	}
 	for _, n := range runs {
 		if n > 1 {
@@ -167,6 +176,7 @@ func (t *tally) summarise(empty bool) Summary {
 	}
 	if empty {
 		t.messages = nil
+		t.records.forgetRuns()
 	}
 	return s
 }

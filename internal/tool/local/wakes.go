@@ -32,14 +32,10 @@ func foldWakes(messages map[string]*history) map[string]history {
 		}
 	}
 
-	// A function that logs no lines shows a parked message only as acknowledged.
-	held, silent := map[string][]string{}, []string{}
+	held := map[string][]string{} // the messages that were parked, by job
 	for id, h := range folded {
-		switch job := h.last; {
-		case h.deleted && job.Parked:
-			held[job.record()] = append(held[job.record()], id)
-		case h.deleted && job.Handler == "":
-			silent = append(silent, id)
+		if h.deleted && h.last.Parked {
+			held[h.last.record()] = append(held[h.last.record()], id)
 		}
 	}
 	for job, id := range furthest {
@@ -53,10 +49,6 @@ func foldWakes(messages map[string]*history) map[string]history {
 			}
 			h.woken, h.fromJob = true, messages[ids[0]].fromJob
 			delete(folded, ids[0])
-		} else if h.last.Handler == "" && len(silent) > 0 {
-			h.woken = true
-			delete(folded, silent[0])
-			silent = silent[1:]
 		}
 		folded[id] = h
 	}

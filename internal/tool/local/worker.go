@@ -23,7 +23,7 @@ type worker struct {
 	process atomic.Pointer[Process]
 
 	mu     sync.Mutex
-	logged map[string]bool // messages that have had a job line since the last poll
+	logged map[string]Job // each message's last line since the last poll
 }
 
 func (s *Stack) startWorkers(ctx context.Context, program Program) error {
@@ -65,7 +65,7 @@ func (s *Stack) startWorkers(ctx context.Context, program Program) error {
 }
 
 func (s *Stack) newWorker(ctx context.Context, program Program) (*worker, error) {
-	w := &worker{Stack: s, program: program, logged: map[string]bool{}}
+	w := &worker{Stack: s, program: program, logged: map[string]Job{}}
 	w.program.Output = w.readLine
 	p, err := w.program.Start(ctx)
 	w.process.Store(p)
@@ -90,6 +90,7 @@ func (w *worker) run(ctx context.Context) error {
 		BatchSize:      w.plan.event.BatchSize.Value,
 		Window:         w.shorten(w.plan.event.Window.Value),
 		ReportFailures: w.plan.event.ReportsItems.Value,
+		Keep:           w.keep,
 		Invoke: func(ctx context.Context, event events.SQSEvent) ([]byte, error) {
 			invoked++
 			w.busy.Add(1)
@@ -121,6 +122,18 @@ func (w *worker) run(ctx context.Context) error {
 	}
 }
 
+// keep applies the event's filter, and counts what it drops.
+func (w *worker) keep(m events.SQSMessage) bool {
+	if w.plan.keep == nil || w.plan.keep(m) {
+		return true
+	}
+	job := Job{Time: time.Now(), MessageID: m.MessageId, Outcome: filtered}
+	w.tally.add(job)
+	w.tally.settle(m.MessageId, true)
+	w.emit(Event{Job: &job})
+	return false
+}
+
 // ready waits for the process to be idle, and replaces it if it has ended.
 func (w *worker) ready(ctx context.Context) error {
 	err := w.process.Load().Ready(ctx)
@@ -140,7 +153,7 @@ func (w *worker) readLine(line string) {
 	}
 	if job := event.Job; job != nil {
 		w.mu.Lock()
-		w.logged[job.MessageID] = true
+		w.logged[job.MessageID] = *job
 		w.mu.Unlock()
 		w.tally.add(*job)
 	}
@@ -148,18 +161,22 @@ func (w *worker) readLine(line string) {
 }
 
 // settle records what became of each message. For one that the function did
-// not log, its response is all that there is to go by.
+// not log to the end, it goes by the table, or else by the response.
 func (w *worker) settle(ctx context.Context, done []mapping.Invocation) {
 	w.mu.Lock()
 	logged := w.logged
-	w.logged = map[string]bool{}
+	w.logged = map[string]Job{}
 	w.mu.Unlock()
 	for _, inv := range done {
 		w.hurry(ctx, inv)
 		for _, r := range inv.Records {
 			failed := inv.Failed[r.MessageId]
-			if !logged[r.MessageId] {
-				job := w.tally.infer(r.MessageId, failed, inv.Err)
+			line, hasLine := logged[r.MessageId]
+			job, recorded := w.tally.records.delivery(r.MessageId, inv)
+			if !hasLine && !recorded {
+				job = w.tally.infer(r.MessageId, failed, inv.Err)
+			}
+			if !hasLine || recorded && line.goesOn() && (job.Outcome != line.Outcome || job.Parked) {
 				w.tally.add(job)
 				w.emit(Event{Job: &job})
 			}

@@ -18,8 +18,10 @@ func codeDir(res Resource) Field[string] {
 	}
 	uri := res.Properties.Get(key)
 	dir := textField(uri, ".")
-	if uri.kind == mapping || strings.HasPrefix(dir.Value, "s3://") ||
-		res.Properties.Get("InlineCode").IsSet() || res.Properties.Get("PackageType").text == "Image" {
+	if res.Properties.Get("PackageType").text == "Image" {
+		return Field[string]{Err: &Error{res.Pos, res.ID + " is a container image"}, Pos: res.Pos}
+	}
+	if uri.kind == mapping || strings.HasPrefix(dir.Value, "s3://") || res.Properties.Get("InlineCode").IsSet() {
 		return Field[string]{Err: &Error{uri.Pos, res.ID + " has no " + key + " that names a local folder"}, Pos: uri.Pos}
 	}
 	if dir.Err == nil && !filepath.IsAbs(dir.Value) {
@@ -28,27 +30,35 @@ func codeDir(res Resource) Field[string] {
 	return dir
 }
 
-// GoPackage returns the folder of the function's main package: for a makefile
-// build the one that its target names, and otherwise CodeUri or, below that,
-// Handler. It is relative to the working directory if the template's path is.
+// GoPackage returns the folder of the function's main package: CodeUri or,
+// below that, Handler. For a makefile build it is a guess from the recipe, fit
+// for reading source but not for running it; see [Template.Code]. It is
+// relative to the working directory if the template's path is.
 func (f *Function) GoPackage() (string, error) {
-	if err := cmp.Or(f.codeDir.Err, f.buildMethod.Err); err != nil {
+	dir, method := f.codeDir.Value, cmp.Or(f.buildMethod.Value, f.runtime.Value)
+	if err := cmp.Or(f.codeDir.Err, f.buildMethod.Err, f.checkLanguage(method)); err != nil {
 		return "", err
 	}
-	dir, method := f.codeDir.Value, cmp.Or(f.buildMethod.Value, f.runtime.Value)
 	var candidates []string
-	switch {
-	case method == "makefile" || strings.HasPrefix(method, "provided"):
+	if method == "makefile" || strings.HasPrefix(method, "provided") {
 		candidates = f.makeTarget(dir)
-	case method != "go1.x" && method != "":
-		return "", &Error{f.Pos, f.ID + " is built for " + method + ", not for Go (BuildMethod go1.x or makefile)"}
 	}
-	for _, sub := range append(candidates, ".", f.handler.Value) {
+	if len(candidates) == 0 || slices.Contains(candidates, "build") { // "go build" may name no package
+		candidates = append(candidates, ".", f.handler.Value)
+	}
+	for _, sub := range candidates {
 		if pkg := filepath.Join(dir, sub); isMain(pkg) {
 			return pkg, nil
 		}
 	}
 	return "", &Error{f.codeDir.Pos, "found no Go main package for " + f.ID + " in " + dir}
+}
+
+func (f *Function) checkLanguage(method string) error {
+	if method == "" || method == "go1.x" || method == "makefile" || strings.HasPrefix(method, "provided") {
+		return nil
+	}
+	return &Error{f.Pos, f.ID + " is built for " + method + ", not for Go (BuildMethod go1.x or makefile)"}
 }
 
 // makeTarget returns the words of the recipe for build-ID that may be folders.

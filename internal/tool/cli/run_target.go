@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/sqskit/sqskit/internal/tool/local"
+	"github.com/sqskit/sqskit/internal/tool/sam"
+)
+
+// locate settles whether cfg.Function names a function of a template, or code
+// that runs with none.
+func locate(cfg *local.Config) error {
+	if cfg.Template != "" {
+		return nil
+	}
+	name := cfg.Function
+	template, err := sam.Find()
+	cfg.Template = template
+	code, isCode := sam.CodeAt(name)
+	isPath := strings.HasPrefix(name, ".") || strings.ContainsAny(name, `/\`) || strings.HasSuffix(name, ".zip")
+	switch {
+	case cfg.Package != "", err == nil && !isPath:
+		return err
+	case !isCode && isPath:
+		return fmt.Errorf("%s is no Go main package, and no zip or folder with a bootstrap", name)
+	case !isCode:
+		return fmt.Errorf("%w; name one with --template, or name a Go package by its path, as in ./cmd/%s", err, name)
+	}
+	if cfg.Function = functionWith(*cfg, code); cfg.Function == "" {
+		cfg.Template, cfg.Function, cfg.Package = "", name, name
+	}
+	return nil
+}
+
+// functionWith returns the id of the template's only function that has this code, or "".
+func functionWith(cfg local.Config, code sam.Code) string {
+	t, err := sam.Load(cfg.Template, sam.Options{Parameters: cfg.Parameters})
+	want, statErr := os.Stat(code.Path)
+	if err != nil || statErr != nil {
+		return ""
+	}
+	var ids []string
+	for _, f := range t.Functions {
+		if own, err := t.Code(f); err == nil && own.Kind == code.Kind {
+			if info, err := os.Stat(own.Path); err == nil && os.SameFile(info, want) {
+				ids = append(ids, f.ID)
+			}
+		}
+	}
+	if len(ids) != 1 {
+		return ""
+	}
+	return ids[0]
+}
+
+// sampleFile returns the messages that lie beside the function's source.
+func sampleFile(cfg local.Config) (string, error) {
+	_, f, err := cfg.Load(sam.Options{})
+	if err != nil {
+		return "", err
+	}
+	dir := cfg.Package
+	if dir == "" {
+		if dir, err = f.GoPackage(); err != nil {
+			return "", fmt.Errorf("name a file of messages or pipe them in; %w", err)
+		}
+	}
+	sample := filepath.Join(dir, "messages.jsonl")
+	if _, err := os.Stat(sample); err != nil {
+		return "", fmt.Errorf("name a file of messages or pipe them in; there is no %s", sample)
+	}
+	return sample, nil
+}

@@ -1,0 +1,162 @@
+package local
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/internal/sim/mapping"
+)
+
+// A function with a logger of its own writes no lines that a run can read. Its
+// writes to the table tell the same story.
+
+// watchTable notes each write of a job's record, and the shards in which jobs
+// are parked. Only the writes tell those: the names of a function's handler and
+// table are in its code.
+func (s *Stack) watchTable(next http.Handler) http.Handler {
+	type text struct{ S string }
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var call struct {
+			TableName string
+			Item      struct {
+				ID, Token, Record text
+				Shard             text `json:"wait_shard"`
+			}
+		}
+		if strings.HasSuffix(r.Header.Get("X-Amz-Target"), ".PutItem") {
+			peek(r, &call)
+		}
+		item := call.Item
+		if item.Shard.S != "" {
+			s.shards.Store(shard{call.TableName, item.Shard.S}, true)
+		}
+		var job record.Record
+		kind := record.KindOf(item.ID.S)
+		if kind != record.KindJob && kind != record.KindMessage || item.Token.S == "" || json.Unmarshal([]byte(item.Record.S), &job) != nil {
+			next.ServeHTTP(w, r)
+			return
+		}
+		overhear(next, w, r, func(status int, _ []byte) { s.tally.records.note(item.ID.S, job, status == http.StatusOK) })
+	})
+}
+
+// records is what the writes to the table have told of each message.
+type records struct {
+	mu        sync.Mutex
+	messages  map[string]trace // empty if the function keeps no records
+	cancelled map[string]bool  // by record
+}
+
+type trace struct {
+	record  string // the id of its job's record
+	job     Job    // as the last write for this message left it; zero if all were refused
+	unread  bool   // that write is newer than the message's last response
+	started time.Time
+	runs    int
+}
+
+func (rs *records) note(id string, r record.Record, written bool) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if rs.messages == nil {
+		rs.messages, rs.cancelled = map[string]trace{}, map[string]bool{}
+	}
+	if written {
+		rs.cancelled[id] = r.State == record.Cancelled
+	}
+	concerned := []record.Message{r.Message}
+	if r.State == record.Dead {
+		concerned = append(concerned, r.DeadLetters...)
+	}
+	for _, m := range concerned {
+		t := rs.messages[m.ID]
+		if t.record = id; written {
+			if !r.Started.IsZero() && !r.Started.Equal(t.started) {
+				t.started, t.runs = r.Started, t.runs+1
+			}
+			t.unread = t.unread || r.State != record.Dead || t.job.Outcome != dead
+			t.job = jobOf(id, r)
+		}
+		rs.messages[m.ID] = t
+	}
+}
+
+// jobOf returns the line that a handler logs when it has written r.
+func jobOf(id string, r record.Record) Job {
+	job := Job{
+		Handler: r.Handler, Kind: r.Kind, Key: r.Key, Outcome: string(r.State), Attempt: r.Attempt, Parked: r.Parked != nil,
+		Class: string(r.Cause.Class), Step: r.Cause.Step, Reason: cmp.Or(string(r.Waiting.Why), string(r.Cause.Reason)), Error: r.Cause.Error,
+		Gate: record.HandlerOf(r.Waiting.Gate.ID), GateKey: r.Waiting.Gate.Key,
+	}
+	if record.KindOf(id) == record.KindMessage { // its key is only the message's id
+		job.Key, job.Attempt = "", 0
+	}
+	switch {
+	case r.State == record.Succeeded:
+		job.Class, job.Step, job.Error = "", "", ""
+	case r.State == record.Running:
+		job.Outcome = failed
+	case r.Waiting.Why != "" && job.Parked:
+		job.Outcome = parked
+	case r.Waiting.Why != "":
+		job.Outcome = deferred
+	}
+	return job
+}
+
+// delivery returns what came of a message in inv, or false if the function keeps no records.
+func (rs *records) delivery(id string, inv mapping.Invocation) (Job, bool) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if len(rs.messages) == 0 {
+		return Job{}, false
+	}
+	t := rs.messages[id]
+	job, acknowledged := t.job, inv.Err == nil && !inv.Reported[id]
+	bare := Job{Handler: job.Handler, Kind: job.Kind, Key: job.Key}
+	switch {
+	case t.unread && job.Outcome == dead:
+		job.RepairQueue = acknowledged
+	case t.unread && (job.done() || job.Parked || !acknowledged):
+	case job.Outcome == dead:
+		job.Outcome, job.Attempt, job.RepairQueue = deadLetter, 0, acknowledged
+	case inv.Err != nil:
+		job, job.Outcome = bare, failed
+	case !acknowledged:
+		job, job.Outcome = bare, deferred
+	case rs.cancelled[t.record]:
+		job, job.Outcome = bare, cancelled
+	default:
+		job, job.Outcome = bare, duplicate
+	}
+	if job.Outcome == failed && inv.Err != nil {
+		job.Error = inv.Err.Error()
+	}
+	job.Time, job.MessageID, t.unread = time.Now(), id, false
+	rs.messages[id] = t
+	return job, true
+}
+
+// of returns how often a message's job ran on it, and whether that job is
+// cancelled by now. known is false if the function keeps no records.
+func (rs *records) of(id string) (runs int, isCancelled, known bool) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	t := rs.messages[id]
+	return t.runs, rs.cancelled[t.record], len(rs.messages) > 0
+}
+
+// forgetRuns starts the count again, for messages that are redriven.
+func (rs *records) forgetRuns() {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	for id, t := range rs.messages {
+		t.runs = 0
+		rs.messages[id] = t
+	}
+}
