@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -40,7 +41,9 @@ func TestRunRefusesBeforeItStarts(t *testing.T) {
 		{"{}", "plain --group-by id", `no field "id"`},
 		{"{}", "plain --env TOKEN", "NAME=VALUE"},
 		{"{}", "plain --endpoint-url localhost:4566", "is not a URL"},
-		{"{}", "unresolved", "template.yaml:38"},
+		{"{}", "plain --as events", "write bodies or messages"},
+		{"{}", "plain --attribute aws.x=1", "a prefix that AWS reserves"},
+		{`{"MessageBody":"a","MessageAttributes":{"k":"v"}}`, "plain --kind ship", `"DataType": "String"`},
 	} {
 		code, stdout, stderr := runPlain(t.Context(), t, strings.NewReader(c.stdin), strings.Fields(c.args)...)
 		if code != 1 || stdout != "" || !strings.Contains(stderr, c.want) {
@@ -56,5 +59,21 @@ func TestRunIsInterruptedWhileReading(t *testing.T) {
 	cancel()
 	if code, _, stderr := runPlain(ctx, t, stdin, "plain"); code != 130 {
 		t.Errorf("exit %d: %s", code, stderr)
+	}
+}
+
+func TestRunTellsAFunctionFromAPackage(t *testing.T) {
+	t.Chdir("../local/testdata/parking")
+	for name, want := range map[string]local.Config{
+		"parking":  {Template: "template.yaml", Function: "parking"},
+		".":        {Template: "template.yaml", Function: "Parking"},
+		"../plain": {Function: "../plain", Package: "../plain"},
+	} {
+		if got := (local.Config{Function: name}); locate(&got) != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+	if err := locate(&local.Config{Function: "./nowhere"}); err == nil || !strings.Contains(err.Error(), "no Go main package") {
+		t.Errorf("error = %v", err)
 	}
 }

@@ -71,10 +71,10 @@ func (b binary) checkSDK() error {
 func (b binary) predatesEndpoints(dep *debug.Module) bool {
 	var major, minor int
 	_, _ = fmt.Sscanf(dep.Version, "v%d.%d", &major, &minor) // a module's version has this form
-	switch {
-	case dep.Path == sdkV2:
+	switch dep.Path {
+	case sdkV2:
 		return major == 0
-	case dep.Path == sdkV2+"/config":
+	case sdkV2 + "/config":
 		return major == 0 || major == 1 && minor < 21
 	}
 	return strings.HasPrefix(dep.Path, sdkV2+"/service/") && b.links(dep.Path+".NewFromConfig") && !b.links(dep.Path+".resolveBaseEndpoint")

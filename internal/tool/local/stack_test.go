@@ -59,7 +59,7 @@ func (r *run) printed() string {
 
 func try(t *testing.T, function string, cfg Config) (r *run, err error) {
 	r = &run{t: t}
-	if cfg.Template == "" {
+	if cfg.Template == "" && cfg.Package == "" {
 		cfg.Template, cfg.Command, cfg.Speedup = "testdata/template.yaml", []string{plain}, DefaultSpeedup
 	}
 	cfg.Function, cfg.OnEvent, cfg.Processes = function, Printer(r), max(cfg.Processes, 1)
@@ -262,10 +262,9 @@ func TestAWSIsNoEndpoint(t *testing.T) {
 
 func TestStartFailures(t *testing.T) {
 	t.Parallel()
-	if _, err := try(t, "Unresolved", Config{}); err == nil || !strings.Contains(err.Error(), "template.yaml:38") || !strings.Contains(err.Error(), "--env TOKEN=") {
-		t.Errorf("error = %v, want the place and the way out", err)
+	if notes := start(t, "Unresolved", Config{}).printed(); !strings.Contains(notes, "template.yaml:38") || !strings.Contains(notes, "--env TOKEN=") {
+		t.Errorf("want the place and the way out in:\n%s", notes)
 	}
-	start(t, "Unresolved", Config{Env: map[string]string{"TOKEN": "t"}})
 
 	r, err := try(t, "Plain", Config{Env: map[string]string{"BROKEN": "1"}, Processes: 2})
 	if err == nil || strings.Count(r.printed(), "panic: bad configuration") != 1 {

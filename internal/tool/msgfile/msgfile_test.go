@@ -49,6 +49,9 @@ func TestLookalikesStayBodies(t *testing.T) {
 		`{"Records":[{"eventSource":"aws:s3","s3":{}}]}`,
 		`{"Records":[],"day":"monday"}`,
 		"[1,2]\n[3]",
+		`["software.amazon.payloadoffloading.PayloadS3Pointer",{"s3Key":"k"}]`,
+		`{"subject":"a","body":"b"}`,
+		"null",
 	} {
 		if _, got := read(t, file, ""); strings.Join(got, "\n") != file {
 			t.Errorf("%s gave %q", file, got)
@@ -112,4 +115,50 @@ func FuzzRead(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestFormsOfAWSGiveTheSameMessage(t *testing.T) {
+	const (
+		upper    = `"MessageAttributes":{"n":{"DataType":"Number","StringValue":"7"}}`
+		received = `{"MessageId":"m","ReceiptHandle":"r","Body":"{\"a\":1}","Attributes":{"MessageGroupId":"g"},` + upper + `}`
+		entry    = `{"Id":"1","MessageBody":{"a": 1},"MessageGroupId":"g",` + upper + `}`
+		record   = `{"body":"{\"a\":1}","attributes":{"MessageGroupId":"g"},"eventSource":"aws:sqs",
+			"messageAttributes":{"n":{"dataType":"Number","stringValue":"7","binaryValue":"base64Str"}}}`
+	)
+	for _, file := range []string{
+		received, `{"Messages":[` + received + `]}`, entry, "[" + entry + "]", `{"QueueUrl":"u","Entries":[` + entry + `]}`, record, `{"Records":[` + record + `]}`,
+	} {
+		got, err := msgfile.Options{Attributes: map[string]string{"n": "8", "tenant": "north"}}.Read("f", strings.NewReader(file))
+		if err != nil || len(got.Messages) != 1 {
+			t.Fatalf("%s: %+v, %v", file, got, err)
+		}
+		m := got.Messages[0]
+		parts := []string{*m.MessageBody, aws.ToString(m.MessageGroupId), *m.MessageAttributes["n"].StringValue, *m.MessageAttributes["tenant"].StringValue}
+		if want := []string{`{"a":1}`, "g", "7", "north"}; !slices.Equal(parts, want) {
+			t.Errorf("%s: got %q", file, parts)
+		}
+	}
+}
+
+func TestTwoReadingsGetANoteAndAChoice(t *testing.T) {
+	for _, c := range []struct {
+		file, note string
+		whole      bool
+	}{
+		{`{"body":"hi"}`, "f:1 is sent whole, as a body; if it is a message from SQS, add --as messages", true},
+		{`{"messageBody":"hi","to":"Ann"}`, "--as messages", true},
+		{`{"messages":[{"body":"hi"}]}`, "--as messages", true},
+		{`{"MessageBody":"hi"}`, "f:1 is read as a SendMessageBatch entry; to send it whole, as a body, add --as bodies", false},
+	} {
+		for as, whole := range map[msgfile.Reading]bool{"": c.whole, msgfile.Bodies: true, msgfile.Messages: false} {
+			got, err := msgfile.Options{As: as}.Read("f", strings.NewReader(c.file+"\n"+c.file))
+			if err != nil {
+				t.Fatal(err)
+			}
+			noted := len(got.Notes) == 1 && strings.Contains(got.Notes[0], c.note)
+			if body := *got.Messages[1].MessageBody; body != map[bool]string{true: c.file, false: "hi"}[whole] || noted != (as == "") {
+				t.Errorf("%s as %q: body %s, notes %q", c.file, as, body, got.Notes)
+			}
+		}
+	}
 }
