@@ -95,6 +95,8 @@ func TestErrorsNamePlaceAndCause(t *testing.T) {
 		{`{"Records":[{"body":"a"},{"eventSource":"aws:sqs"}]}`, "", "f:1: record 2: it has no body"},
 		{`{"Records":[{"body":"a","messageAttributes":{"n":{"dataType":"String"}}}]}`, "", `record 1: message attribute "n" has no value`},
 		{"{\"g\":1}\n{}", "g", `f:2: the body has no field "g"`},
+		{`{"Id":"1","MessageAttributes":{}}`, "", "f:1: it has no body"},
+		{`{"Messages":[{"MessageId":"m","ReceiptHandle":"r"}]}`, "", "f:1: record 1: it has no body"},
 		{`{"g":null}`, "g", "must be a string or a number"},
 		{`{"g":"a b"}`, "g", "f:1: a group id must be"},
 	} {
@@ -148,6 +150,7 @@ func TestTwoReadingsGetANoteAndAChoice(t *testing.T) {
 		{`{"body":"hi"}`, "f:1 is sent whole, as a body; if it is a message from SQS, add --as messages", true},
 		{`{"messageBody":"hi","to":"Ann"}`, "--as messages", true},
 		{`{"messages":[{"body":"hi"}]}`, "--as messages", true},
+		{`{"MessageBody":"hi","MessageAttributes":{},"note":1}`, "--as bodies", false},
 		{`{"MessageBody":"hi"}`, "f:1 is read as a SendMessageBatch entry; to send it whole, as a body, add --as bodies", false},
 	} {
 		for as, whole := range map[msgfile.Reading]bool{"": c.whole, msgfile.Bodies: true, msgfile.Messages: false} {

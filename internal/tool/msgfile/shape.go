@@ -59,7 +59,8 @@ func (o object) list(name string) (items []json.RawMessage, ok bool) {
 
 // received reports whether o bears the marks of a message that came from SQS.
 func (o object) received() bool {
-	return string(o["eventsource"]) == `"aws:sqs"` || o.has("body") && slices.ContainsFunc(telltaleFields, o.has)
+	return string(o["eventsource"]) == `"aws:sqs"` ||
+		o.has("receipthandle") && o.has("messageid") || o.has("body") && slices.ContainsFunc(telltaleFields, o.has)
 }
 
 func shapeOf(raw json.RawMessage) shape {
@@ -71,7 +72,7 @@ func shapeOf(raw json.RawMessage) shape {
 	if items, ok := o.list("records"); ok && some(items, func(r object) bool { return r.received() || r.has("body") && !r.has("eventsource") }) {
 		return shape{lambdaEvent, items, true, true}
 	}
-	if items, ok := o.list("messages"); ok && some(items, func(m object) bool { return m.has("body") }) {
+	if items, ok := o.list("messages"); ok && some(items, func(m object) bool { return m.has("body") || m.received() }) {
 		return shape{"the output of ReceiveMessage", items, true, some(items, object.received)}
 	}
 	if items, ok := o.list("entries"); ok && some(items, func(e object) bool { return e.has("messagebody") }) {
@@ -79,8 +80,8 @@ func shapeOf(raw json.RawMessage) shape {
 	}
 	self := []json.RawMessage{raw}
 	switch {
-	case o.has("messagebody"):
-		return shape{"a SendMessageBatch entry", self, false, o.hasOnly(sentFields...)}
+	case o.has("messagebody"), o.has("messageattributes") && o.hasOnly(sentFields...):
+		return shape{"a SendMessageBatch entry", self, false, o.hasOnly(sentFields...) || o.has("messageattributes")}
 	case o.received(), o.has("body") && (o.has("messageid") || o.hasOnly(receivedFields...)):
 		return shape{"a message from SQS", self, false, o.received()}
 	}
