@@ -125,7 +125,7 @@ func (s State) lapse(now time.Time) State {
 
 // renew keeps the item for as long as anything in it matters.
 func (s *State) renew(now time.Time) {
-	s.Until = latest(now.Add(memory), s.listUntil(now)).UTC()
+	s.Until = latest(now.Add(memory), s.listUntil(now), s.Permit).UTC()
 	for _, end := range s.Keys {
 		s.Until = latest(s.Until, time.Unix(end, 0).UTC())
 	}

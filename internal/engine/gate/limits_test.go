@@ -1,0 +1,47 @@
+package gate_test
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sqskit/sqskit/handler"
+	"github.com/sqskit/sqskit/handlertest"
+)
+
+// These tests look for ways around a pause or a declared limit, and for jobs that one strands.
+
+// starts returns when each job was last called, in order.
+func (d *dependency) starts() (all []time.Time) {
+	for _, at := range d.times {
+		all = append(all, at)
+	}
+	slices.SortFunc(all, time.Time.Compare)
+	return all
+}
+
+// inStep returns a function that calls d in one step behind g.
+func (d *dependency) inStep(g *handler.Gate, before time.Duration) func(context.Context, string) error {
+	return func(ctx context.Context, job string) error {
+		time.Sleep(before)
+		_, err := handler.Do(ctx, handler.Step[bool]{Name: "call", Gate: g.For(tenant(job)), Run: func(ctx context.Context) (bool, error) {
+			return true, d.call(ctx, job)
+		}})
+		return err
+	}
+}
+
+func TestASlowRateOutlastsTheItemsUsualLife(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var d dependency
+		daily := handler.Gate{Name: "api", Limit: handler.Limit{Rate: 1, Per: 24 * time.Hour}}
+		s := handlertest.New(t, d.call, config(daily), handlertest.Options{Clock: true})
+		s.Send("a/0")
+		s.Run(3 * time.Hour)
+		s.Send("a/1")
+		s.Run(time.Hour)
+		equal(t, "calls", d.take(), "a/0")
+	})
+}
