@@ -113,7 +113,7 @@ func (p *Pass) slot(ctx context.Context, v visit) record.Refusal {
 // back if its turn is near, and otherwise stands in line.
 func (p *Pass) queue(ctx context.Context, v visit, why record.Why) record.Refusal {
 	c, s, now := p.call, v.state(), time.Now()
-	refusal := record.Refusal{Why: why, Firm: s.limit() != record.Limit{}}
+	refusal := record.Refusal{Why: why}
 	if s.polls(now) {
 		refusal.Until = latest(now, s.HoldUntil).Add(seconds(2 + 10*c.Random))
 		return refusal

@@ -52,15 +52,30 @@ func (g *Gates) Enter(ctx context.Context, c Call) (*Pass, record.Refusal) {
 	for _, stage := range []func(context.Context, visit) record.Refusal{p.checkShut, p.probe, p.permit, p.slot} {
 		for _, v := range p.levels {
 			if refusal := stage(ctx, v); refusal.Why != "" {
-				p.list(ctx)
-				p.Cancel(context.WithoutCancel(ctx))
-				refusal.Gate = c.Gate
-				return nil, refusal
+				return nil, p.refuse(ctx, refusal)
 			}
 		}
 	}
 	p.started = time.Now()
 	return p, record.Refusal{}
+}
+
+// refuse gives up what the call has taken, and completes one level's refusal.
+// A job that passes a refusal passes the whole gate, so a pause or a declared
+// limit at either level makes it firm.
+func (p *Pass) refuse(ctx context.Context, refusal record.Refusal) record.Refusal {
+	p.list(ctx)
+	p.Cancel(context.WithoutCancel(ctx))
+	if p.paused() {
+		refusal = record.Refusal{Why: record.WhyPaused, Firm: true}
+	}
+	declared := slices.ContainsFunc(p.levels, func(v visit) bool { return v.state().limit() != record.Limit{} })
+	refusal.Gate, refusal.Firm = p.call.Gate, refusal.Firm || declared || p.blind
+	return refusal
+}
+
+func (p *Pass) paused() bool {
+	return slices.ContainsFunc(p.levels, func(v visit) bool { return v.state().Paused })
 }
 
 // look brings the views up to date. A key is read only if it may be in trouble

@@ -45,3 +45,27 @@ func TestASlowRateOutlastsTheItemsUsualLife(t *testing.T) {
 		equal(t, "calls", d.take(), "a/0")
 	})
 }
+
+func TestAnOpenBreakerIsNoWayAroundAPauseOrALimit(t *testing.T) {
+	for name, limit := range map[string]handler.Limit{"paused": {}, "limited": {Rate: 1}} {
+		synctest.Test(t, func(t *testing.T) {
+			var d dependency
+			var store table
+			cfg := config(handler.Gate{Name: "api", Limit: limit})
+			s := handlertest.New(t, d.call, cfg, handlertest.Options{Store: &store})
+			d.answer("a", errDown)
+			s.Send(jobs("a", 10)...)
+			for !store.state(t, "a").Open {
+				s.Run(time.Second)
+			}
+			if name == "paused" {
+				s.Pause(api.Name, "")
+			}
+			var last dependency
+			s = handlertest.New(t, last.call, cfg, handlertest.Options{Store: &store, MaxReceiveCount: 1})
+			s.Send("a/x", "a/y", "a/z")
+			s.Run(time.Second)
+			equal(t, "calls on the last receive, "+name, last.take(), "")
+		})
+	}
+}
