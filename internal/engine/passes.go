@@ -94,7 +94,7 @@ func (p *passes) enterStep(ctx context.Context, r record.Record, step attempt.St
 		early = nil
 	}
 	p.mu.Unlock()
-	if early.Allows(step.Gate) {
+	if early.Allows(ctx, step.Gate) {
 		return early, record.Refusal{}
 	}
 	p.report(early, noVerdict)

@@ -48,6 +48,7 @@ func (g *Gates) Enter(ctx context.Context, c Call) (*Pass, record.Refusal) {
 		p.slowStarted = true
 	}
 	p.look(ctx)
+	p.started = time.Now()
 
 	for _, stage := range []func(context.Context, visit) record.Refusal{p.checkShut, p.probe, p.permit, p.slot} {
 		for _, v := range p.levels {
@@ -55,6 +56,9 @@ func (g *Gates) Enter(ctx context.Context, c Call) (*Pass, record.Refusal) {
 				return nil, p.refuse(ctx, refusal)
 			}
 		}
+	}
+	if p.pausedMeanwhile(ctx) {
+		return nil, p.refuse(ctx, record.Refusal{})
 	}
 	p.started = time.Now()
 	return p, record.Refusal{}
@@ -76,6 +80,14 @@ func (p *Pass) refuse(ctx context.Context, refusal record.Refusal) record.Refusa
 
 func (p *Pass) paused() bool {
 	return slices.ContainsFunc(p.levels, func(v visit) bool { return v.state().Paused })
+}
+
+// pausedMeanwhile looks for a pause again, if the call has waited since it last did.
+func (p *Pass) pausedMeanwhile(ctx context.Context) bool {
+	if time.Since(p.started) > recent {
+		p.look(ctx)
+	}
+	return p.paused()
 }
 
 // look brings the views up to date. A key is read only if it may be in trouble

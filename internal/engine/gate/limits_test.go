@@ -69,3 +69,35 @@ func TestAnOpenBreakerIsNoWayAroundAPauseOrALimit(t *testing.T) {
 		})
 	}
 }
+
+// noCallAfterAPause pauses the gate while s runs, and expects no call from 3 s later.
+func noCallAfterAPause(t *testing.T, s *handlertest.Stack[string], d *dependency, after time.Duration) {
+	t.Helper()
+	inForce := time.Now().Add(after + 3*time.Second)
+	time.AfterFunc(after, func() { s.Pause(api.Name, "") })
+	s.Run(after + time.Minute)
+	if starts := d.starts(); starts[len(starts)-1].After(inForce) {
+		t.Errorf("a call came %v after the pause was in force", starts[len(starts)-1].Sub(inForce))
+	}
+}
+
+func TestAPauseStopsACallThatWaitsForItsPermit(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var d dependency
+		s := handlertest.New(t, d.call, config(handler.Gate{Name: "api", Limit: handler.Limit{Rate: 120}}), handlertest.Options{Environments: 70})
+		s.Send(jobs("a", 700)...)
+		noCallAfterAPause(t, s, &d, time.Second)
+	})
+}
+
+func TestAPauseStopsAStepWhosePermitWasTakenBeforeTheClaim(t *testing.T) {
+	for after := 20 * time.Second; after < time.Minute; after += 5 * time.Second {
+		synctest.Test(t, func(t *testing.T) {
+			var d dependency
+			slow := handler.Gate{Name: "api", Limit: handler.Limit{Rate: 1, Per: 5 * time.Second}}
+			s := handlertest.New(t, d.inStep(&slow, 10*time.Second), config(handler.Gate{}), handlertest.Options{Environments: 5})
+			s.Send(jobs("a", 10)...)
+			noCallAfterAPause(t, s, &d, after)
+		})
+	}
+}

@@ -34,9 +34,9 @@ func (p *Pass) Gate() record.Gate {
 	return p.call.Gate
 }
 
-// Allows reports whether the pass is good for a call through gate.
-func (p *Pass) Allows(gate record.Gate) bool {
-	return p != nil && !p.unchecked && p.call.Gate.Same(gate)
+// Allows reports whether the pass is still good for a call through gate.
+func (p *Pass) Allows(ctx context.Context, gate record.Gate) bool {
+	return p != nil && !p.unchecked && p.call.Gate.Same(gate) && !p.pausedMeanwhile(ctx)
 }
 
 func (p *Pass) whole() visit { return p.levels[len(p.levels)-1] }
