@@ -7,6 +7,20 @@ import (
 	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
+// admit takes what the level's limits ask of a call. Under a declared rate the
+// slot comes first, or calls that had waited for slots could all start at once.
+// Otherwise it comes last, so that a refusal by the rate costs no slot.
+func (p *Pass) admit(ctx context.Context, v visit) record.Refusal {
+	first, second := p.permit, p.slot
+	if v.state().limit().Rate > 0 {
+		first, second = second, first
+	}
+	if refusal := first(ctx, v); refusal.Why != "" {
+		return refusal
+	}
+	return second(ctx, v)
+}
+
 // permit waits for the level's rate to allow the call, if that is soon.
 func (p *Pass) permit(ctx context.Context, v visit) record.Refusal {
 	var latestStart time.Time

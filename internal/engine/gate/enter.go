@@ -50,7 +50,7 @@ func (g *Gates) Enter(ctx context.Context, c Call) (*Pass, record.Refusal) {
 	p.look(ctx)
 	p.started = time.Now()
 
-	for _, stage := range []func(context.Context, visit) record.Refusal{p.checkShut, p.probe, p.permit, p.slot} {
+	for _, stage := range []func(context.Context, visit) record.Refusal{p.checkShut, p.probe, p.admit} {
 		for _, v := range p.levels {
 			if refusal := stage(ctx, v); refusal.Why != "" {
 				return nil, p.refuse(ctx, refusal)

@@ -101,3 +101,24 @@ func TestAPauseStopsAStepWhosePermitWasTakenBeforeTheClaim(t *testing.T) {
 		})
 	}
 }
+
+func TestCallsThatWaitedForASlotKeepToTheRate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var d dependency
+		both := handler.Gate{Name: "api", Limit: handler.Limit{Rate: 1, Concurrency: 4}}
+		start := time.Now()
+		s := handlertest.New(t, func(ctx context.Context, job string) error {
+			defer time.Sleep(8*time.Second - time.Since(start)%(8*time.Second)) // all slots come free at once
+			return d.call(ctx, job)
+		}, config(both), handlertest.Options{Clock: true, Environments: 10})
+		s.Send(jobs("a", 60)...)
+		s.Drain()
+		starts := d.starts()
+		equal(t, "jobs", len(starts), 60)
+		for i := range starts[2:] {
+			if gap := starts[i+2].Sub(starts[i]); gap < 1250*time.Millisecond {
+				t.Fatalf("three calls came within %v", gap)
+			}
+		}
+	})
+}
