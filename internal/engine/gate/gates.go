@@ -93,12 +93,13 @@ func (g *Gates) mayHide(now time.Time) bool {
 // IsOpen reports whether the breaker of a whole gate was open when last seen. It makes no call.
 func (g *Gates) IsOpen(gate record.Gate) bool { return g.visit(whole(gate), nil).state().Open }
 
-// list makes the gate list a key that holds calls back, so that other environments look at it.
+// list makes the gate list a key that holds calls back or has parked jobs, so
+// that other environments and the clock look at it.
 func list(ctx context.Context, whole, key visit) error {
 	now, s := time.Now(), key.state()
 	until := s.listUntil(now)
 	stale := func(w State) bool { return !w.lists(key.gate.Key, until.Add(-listedFor/2)) }
-	if !s.restricts(now) || !stale(whole.state()) {
+	if !s.restricts(now) && s.Crowded.IsZero() || !stale(whole.state()) {
 		return nil
 	}
 	return whole.locked(ctx, func() error {

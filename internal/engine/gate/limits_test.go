@@ -122,3 +122,17 @@ func TestCallsThatWaitedForASlotKeepToTheRate(t *testing.T) {
 		}
 	})
 }
+
+func TestTheClockPacesALineThatOnlyItsKeysLimitHolds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var d dependency
+		perKey := handler.Gate{Name: "api", PerKey: handler.Limit{Rate: 1, Per: time.Minute}}
+		s := handlertest.New(t, d.call, config(perKey), handlertest.Options{Clock: true})
+		s.Send(jobs("a", 100)...)
+		s.Drain()
+		equal(t, "jobs", len(d.starts()), 100)
+		if writes := s.Calls().Writes; writes > 1500 {
+			t.Errorf("100 jobs made %d writes", writes)
+		}
+	})
+}
