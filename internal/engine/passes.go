@@ -71,10 +71,12 @@ func (p *passes) swapStep(pass *gate.Pass) (was *gate.Pass) {
 
 func (p *passes) enter(ctx context.Context, r record.Record, step attempt.Step) (*gate.Pass, record.Refusal) {
 	p.in.meet(step.Gate)
+	own := p.facts.task.Gate
 	return p.in.engine.gates.Enter(ctx, gate.Call{
 		Gate: step.Gate, Health: step.Health, Job: p.id, Token: rand.Text()[:10],
 		Fresh: p.facts.fresh(), Failed: r.HasFailed(), LastAttempt: p.facts.known().LastAttempt(r, step.Name, step.Policy),
-		Lease: p.in.time.deadline.Add(record.LeaseMargin), Random: p.facts.random,
+		Nested: r.State != record.Compensating && step.Gate.ID == own.ID && !step.Gate.Same(own),
+		Lease:  p.in.time.deadline.Add(record.LeaseMargin), Random: p.facts.random,
 		CanPark: func() bool { return rules.Facts{Parkable: p.facts.parkable()}.CanPark(r) },
 		Problem: func(err error) { p.in.report.Problem("share the gate's state", err) },
 	})

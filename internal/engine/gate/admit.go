@@ -11,6 +11,9 @@ import (
 // slot comes first, or calls that had waited for slots could all start at once.
 // Otherwise it comes last, so that a refusal by the rate costs no slot.
 func (p *Pass) admit(ctx context.Context, v visit) record.Refusal {
+	if p.call.Nested && v.gate.Key == "" {
+		return record.Refusal{}
+	}
 	first, second := p.permit, p.slot
 	if v.state().limit().Rate > 0 {
 		first, second = second, first

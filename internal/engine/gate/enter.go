@@ -26,6 +26,9 @@ type Call struct {
 	Fresh, Failed bool
 	// LastAttempt says that one more failure would leave the job no attempt.
 	LastAttempt bool
+	// Nested says that the call's job has a pass for another key of this gate,
+	// which covers the limits of the whole.
+	Nested bool
 	// Lease is when the call has certainly ended.
 	Lease  time.Time
 	Random float64

@@ -136,3 +136,18 @@ func TestTheClockPacesALineThatOnlyItsKeysLimitHolds(t *testing.T) {
 		}
 	})
 }
+
+func TestAStepDoesNotWaitForWhatItsOwnJobHolds(t *testing.T) {
+	for _, limit := range []handler.Limit{{Concurrency: 1}, {Rate: 1, Per: time.Minute}} {
+		synctest.Test(t, func(t *testing.T) {
+			var d dependency
+			g := handler.Gate{Name: "api", Limit: limit}
+			cfg := config(g)
+			cfg.Gate = func(string) handler.Gate { return g }
+			s := handlertest.New(t, d.inStep(&g, 0), cfg, handlertest.Options{Clock: true})
+			s.Send("a/0")
+			s.Run(time.Hour)
+			equal(t, "the job", s.Job("a/0"), handlertest.Job{State: "succeeded", Attempts: 1})
+		})
+	}
+}
