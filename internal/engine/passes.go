@@ -53,10 +53,12 @@ func (p *passes) askBeforeClaim(claim record.Record) bool {
 	p.asked = true
 	var step *gate.Pass
 	if remembered.ID != "" {
-		step, p.refusal = p.enter(p.in.time.work, claim, attempt.Step{Gate: remembered})
+		call := p.call(claim, attempt.Step{Gate: remembered})
+		call.Remembered = true
+		step, p.refusal = p.in.engine.gates.Enter(p.in.time.work, call)
 	}
 	if own.ID != "" && p.refusal.Why == "" {
-		p.job, p.refusal = p.enter(p.in.time.work, claim, attempt.Step{Gate: own, Health: p.facts.task.Health})
+		p.job, p.refusal = p.in.engine.gates.Enter(p.in.time.work, p.call(claim, attempt.Step{Gate: own, Health: p.facts.task.Health}))
 	}
 	p.swapStep(step)
 	return true
@@ -69,17 +71,18 @@ func (p *passes) swapStep(pass *gate.Pass) (was *gate.Pass) {
 	return was
 }
 
-func (p *passes) enter(ctx context.Context, r record.Record, step attempt.Step) (*gate.Pass, record.Refusal) {
+// call describes a call to its gate, which it notes for the metrics.
+func (p *passes) call(r record.Record, step attempt.Step) gate.Call {
 	p.in.meet(step.Gate)
 	own := p.facts.task.Gate
-	return p.in.engine.gates.Enter(ctx, gate.Call{
+	return gate.Call{
 		Gate: step.Gate, Health: step.Health, Job: p.id, Token: rand.Text()[:10],
 		Fresh: p.facts.fresh(), Failed: r.HasFailed(), LastAttempt: p.facts.known().LastAttempt(r, step.Name, step.Policy),
 		Nested: r.State != record.Compensating && step.Gate.ID == own.ID && !step.Gate.Same(own),
 		Lease:  p.in.time.deadline.Add(record.LeaseMargin), Random: p.facts.random,
 		CanPark: func() bool { return rules.Facts{Parkable: p.facts.parkable()}.CanPark(r) },
 		Problem: func(err error) { p.in.report.Problem("share the gate's state", err) },
-	})
+	}
 }
 
 // enterStep returns the pass for a step's or a compensation's call, or a refusal.
@@ -101,7 +104,7 @@ func (p *passes) enterStep(ctx context.Context, r record.Record, step attempt.St
 	}
 	p.report(early, noVerdict)
 
-	pass, refusal := p.enter(ctx, r, step)
+	pass, refusal := p.in.engine.gates.Enter(ctx, p.call(r, step))
 	if refusal.Why != "" {
 		p.facts.readSettings()
 		if p.facts.forJob(r).MayPass(r, refusal) {

@@ -26,6 +26,9 @@ type Call struct {
 	Fresh, Failed bool
 	// LastAttempt says that one more failure would leave the job no attempt.
 	LastAttempt bool
+	// Remembered says that Gate comes from the job's record. A deploy may have
+	// changed its limits since, so those in the gate's item count instead.
+	Remembered bool
 	// Nested says that the call's job has a pass for another key of this gate,
 	// which covers the limits of the whole.
 	Nested bool
@@ -46,12 +49,15 @@ func (g *Gates) Enter(ctx context.Context, c Call) (*Pass, record.Refusal) {
 	if c.Gate.Key != "" {
 		p.levels = slices.Insert(p.levels, 0, g.visit(c.Gate, c.Problem))
 	}
+	for i := range p.levels {
+		p.levels[i].current = !c.Remembered
+	}
 	if s := p.whole().state(); c.Gate.Limit == (record.Limit{}) && !s.restricts(time.Now()) {
 		p.whole().slowStart.enter(ctx)
 		p.slowStarted = true
 	}
 	p.look(ctx)
-	p.started = time.Now()
+	p.started, p.limit, p.perKey = time.Now(), p.whole().state().limit(), p.levels[0].state().limit()
 
 	for _, stage := range []func(context.Context, visit) record.Refusal{p.checkShut, p.probe, p.admit} {
 		for _, v := range p.levels {
@@ -113,7 +119,9 @@ func (p *Pass) look(ctx context.Context) {
 		}
 		_ = v.locked(ctx, func() error { // after a blip, the old view serves
 			err := v.look(ctx, maxAge)
-			p.blind = p.blind || err != nil && v.inBlip()
+			if p.blind = p.blind || err != nil && v.inBlip(); err == nil {
+				v.redeclare(ctx)
+			}
 			return err
 		})
 	}

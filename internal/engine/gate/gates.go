@@ -58,7 +58,7 @@ func (g *Gates) visit(gate record.Gate, problem func(error)) visit {
 	}
 	l.used = now
 	gate.AtMostOnce = false // that belongs to a call, and not to the level
-	return visit{l, gate, problem}
+	return visit{level: l, gate: gate, problem: problem}
 }
 
 func whole(gate record.Gate) record.Gate {

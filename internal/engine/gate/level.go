@@ -65,14 +65,16 @@ type visit struct {
 	*level
 	gate    record.Gate // without the key, for the whole
 	problem func(error) // told when the table fails
+	// current says that gate comes from the running code, and not from a record or an item.
+	current bool
 }
 
 func (v visit) moment() moment { return moment{time.Now(), v.speedup} }
 
-// state returns the level as last seen, with the settings of this call.
+// state returns the level as last seen, with the newest settings that are known.
 func (v visit) state() State {
 	s := v.view.Load().lapse(time.Now())
-	if v.gate.Cooldown != 0 || s.Gate.ID == "" { // the clock knows only the id and the key
+	if v.current || s.Gate.Cooldown == 0 { // an item that only an operator has written has no settings
 		s.Gate = v.gate
 	}
 	return s
@@ -116,6 +118,7 @@ func (v visit) update(ctx context.Context, change func(*State, moment) bool) err
 	for race := range maxRaces {
 		m := v.moment()
 		next := v.state().At(m.now)
+		next.hasten(v.view.Load().limit().Rate, m.now)
 		next.add(v.unshared, m)
 		if !change(&next, m) {
 			return err
@@ -166,6 +169,14 @@ func (v visit) call(ctx context.Context, fn func(context.Context) error) error {
 // inBlip reports whether the table has only just begun to fail for a gate that can be paused.
 func (v visit) inBlip() bool {
 	return record.KindOf(v.gate.ID) == record.KindGate && time.Since(v.failingSince) < blip
+}
+
+// redeclare writes the code's limit to an item that has another. The clock and
+// waiting steps know only the item's.
+func (v visit) redeclare(ctx context.Context) {
+	if stored := v.view.Load().limit(); stored != (record.Limit{}) && stored != v.state().limit() {
+		v.share(ctx, 0)
+	}
 }
 
 // share writes the tally if the last write is older than every.

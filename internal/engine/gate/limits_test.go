@@ -151,3 +151,29 @@ func TestAStepDoesNotWaitForWhatItsOwnJobHolds(t *testing.T) {
 		})
 	}
 }
+
+func TestADeployChangesTheLimitOfStepsThatAlreadyWait(t *testing.T) {
+	// deploy lets 30 jobs wait under one limit, and returns when they start under another.
+	deploy := func(t *testing.T, from, to handler.Limit) []time.Time {
+		t.Helper()
+		var d dependency
+		g := handler.Gate{Name: "api", Limit: from}
+		s := handlertest.New(t, d.inStep(&g, 0), config(handler.Gate{}), handlertest.Options{Clock: true})
+		s.Pause(api.Name, "")
+		s.Send(jobs("a", 30)...)
+		s.Run(time.Minute)
+		g.Limit = to
+		s.Resume(api.Name, "")
+		s.Run(10 * time.Minute)
+		return d.starts()
+	}
+	fast, slow := handler.Limit{Rate: 10}, handler.Limit{Rate: 1, Per: time.Hour}
+	synctest.Test(t, func(t *testing.T) {
+		if n := len(deploy(t, fast, slow)); n != 1 {
+			t.Errorf("%d calls in 10 minutes, at one an hour", n)
+		}
+	})
+	for _, to := range []handler.Limit{fast, {}} {
+		synctest.Test(t, func(t *testing.T) { equal(t, "calls at a higher rate, or none", len(deploy(t, slow, to)), 30) })
+	}
+}

@@ -20,6 +20,8 @@ type Pass struct {
 	permits     map[*level]permit
 	slowStarted bool
 	started     time.Time
+	// limit and perKey are the declared limits under which it was given.
+	limit, perKey record.Limit
 	// blind says that the gate could not be read just now.
 	blind bool
 	// unchecked says that it passed an open breaker only because the health check was not at hand.
@@ -34,9 +36,11 @@ func (p *Pass) Gate() record.Gate {
 	return p.call.Gate
 }
 
-// Allows reports whether the pass is still good for a call through gate.
+// Allows reports whether the pass is still good for a call through gate. It is
+// not if it was given under other limits.
 func (p *Pass) Allows(ctx context.Context, gate record.Gate) bool {
-	return p != nil && !p.unchecked && p.call.Gate.Same(gate) && !p.pausedMeanwhile(ctx)
+	return p != nil && !p.unchecked && p.call.Gate.Same(gate) &&
+		p.limit == gate.Limit && (gate.Key == "" || p.perKey == gate.PerKey) && !p.pausedMeanwhile(ctx)
 }
 
 func (p *Pass) whole() visit { return p.levels[len(p.levels)-1] }

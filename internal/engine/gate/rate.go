@@ -38,6 +38,20 @@ func (s State) rate(fresh bool, now time.Time) (float64, record.Why) {
 	return learned, s.Learned.Why
 }
 
+// hasten brings the next permit and the end of the line nearer, if the declared
+// rate is higher than it was or is gone.
+func (s *State) hasten(was float64, now time.Time) {
+	rate := cmp.Or(s.limit().Rate, math.Inf(1))
+	if was == 0 || rate <= was {
+		return
+	}
+	for _, t := range []*time.Time{&s.Permit, &s.Line} {
+		if t.After(now) {
+			*t = now.Add(seconds(t.Sub(now).Seconds() * was / rate)).UTC()
+		}
+	}
+}
+
 // holdFor returns how long a call may wait for its permit inside the
 // invocation. At a high rate that keeps a backlog in the queue, where it costs
 // nothing. At a low one it lets a job that came back a little early go on.
