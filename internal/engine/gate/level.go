@@ -49,6 +49,7 @@ type level struct {
 	failing          map[string]time.Time // the jobs that have failed in a row here, with their calls' starts
 	failures, denied uint32               // the last 32 calls; 1 is a first failure, or a throttle
 	calls            int
+	deniedKeys       map[string]int // the keys that were throttled lately, with the value of calls then
 	permits, places  block
 
 	slowStart slowStart

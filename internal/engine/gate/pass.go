@@ -250,7 +250,7 @@ func (p *Pass) throttled(ctx context.Context, f retry.Failure) (excused bool) {
 }
 
 // manyKeysThrottled notes a key's refusal at the whole, and reports whether the
-// keys seem to share one quota: several were refused, and a third of all calls.
+// keys seem to share one quota: 5 different ones were refused in the last 16 calls.
 func (p *Pass) manyKeysThrottled(ctx context.Context) (many bool) {
 	v := p.whole()
 	if p.levels[0].state().Learned.Why == record.WhyRate {
@@ -261,7 +261,12 @@ func (p *Pass) manyKeysThrottled(ctx context.Context) (many bool) {
 	}
 	_ = v.locked(ctx, func() error { // if time has run out, the key is charged
 		v.noteCall(State{}, false, true)
-		many = bits.OnesCount32(v.denied&(1<<16-1)) >= defaultFailures
+		if v.deniedKeys == nil {
+			v.deniedKeys = map[string]int{}
+		}
+		v.deniedKeys[p.call.Gate.Key] = v.calls
+		maps.DeleteFunc(v.deniedKeys, func(_ string, call int) bool { return v.calls-call >= 16 })
+		many = len(v.deniedKeys) >= defaultFailures
 		return nil
 	})
 	return many
