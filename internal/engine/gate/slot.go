@@ -11,9 +11,10 @@ const MaxConcurrency = 200
 // callTime is the mean time for which a slot is held.
 func (s State) callTime() time.Duration { return cmp.Or(s.CallTime, time.Second) }
 
-// takeSlot leases a slot until end, if one is free.
+// takeSlot leases a slot until end, if one is free. The call may have it
+// already, from a write whose reply was lost.
 func (s *State) takeSlot(id string, end time.Time) bool {
-	if len(s.Slots) >= s.limit().Concurrency {
+	if _, held := s.Slots[id]; !held && len(s.Slots) >= s.limit().Concurrency {
 		return false
 	}
 	if s.Slots == nil {
