@@ -130,7 +130,8 @@ func (p *passes) report(pass *gate.Pass, f retry.Failure) gate.Judgment {
 // the ending. A failure behind a step's own gate is that gate's business.
 func (p *passes) reportJob(end *rules.Ending) {
 	pass := p.job
-	if p.job = nil; end.Abandoned {
+	p.job = nil
+	if end.Abandoned {
 		pass.KeepSlots()
 	}
 	if end.OutOfTime() || end.Gate.ID != "" && !end.Gate.Same(pass.Gate()) || pass == nil {

@@ -84,7 +84,7 @@ func (s State) disproved(success time.Time) bool {
 	return s.Open && success.After(s.Since)
 }
 
-// evidence is what an environment knows beside the shared streak.
+// evidence is what an environment knows besides the shared streak.
 type evidence struct {
 	// inARow counts the different jobs that have failed in a row in this environment.
 	inARow int

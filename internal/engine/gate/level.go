@@ -33,7 +33,7 @@ const (
 var errContended = errors.New("other environments kept writing the gate first")
 
 // A level is one environment's view of the whole of a gate, or of one key.
-// All of its methods but state need the lock.
+// The fields from entry to places need the lock.
 type level struct {
 	lock    *semaphore.Weighted // held across table calls, so waiting must heed a context
 	speedup tuning.Speedup
@@ -47,10 +47,10 @@ type level struct {
 	failingSince     time.Time // zero unless the last call to the table failed
 	unshared         tally
 	failing          map[string]time.Time // the jobs that have failed in a row here, with their calls' starts
-	failures, denied uint32               // the last 32 calls; 1 is a first failure, or a throttle
+	failures, denied uint32               // a bit for each of the last 32 calls: set for a job's first failure, and for a throttle
 	calls            int
 	deniedKeys       map[string]int // the keys that were throttled lately, with the value of calls then
-	permits, places  block
+	permits, places  block          // drawn and not yet used: times to call, and times to come back
 
 	slowStart slowStart
 }
@@ -61,7 +61,8 @@ func newLevel(store ledger.Store, id string, speedup tuning.Speedup) *level {
 	return l
 }
 
-// A visit is a level as one call meets it.
+// A visit is a level as one call meets it. Its methods that read or write the
+// item need the level's lock: see [visit.locked].
 type visit struct {
 	*level
 	gate    record.Gate // without the key, for the whole

@@ -21,7 +21,7 @@ func Read(ctx context.Context, store ledger.Store, id, key string) (State, error
 // Allowed returns the limit in force: the declared one, or a lower learned rate.
 func (s State) Allowed(now time.Time) record.Limit {
 	limit := s.limit()
-	limit.Rate, _ = s.rate(false, now)
+	limit.Rate = s.Rate(now)
 	return limit
 }
 

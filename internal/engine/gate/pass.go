@@ -52,7 +52,7 @@ func (p *Pass) notePermit(v visit, used permit) {
 	p.permits[v.level] = used
 }
 
-// Cancel gives up a pass whose call was not made, or says nothing about the dependency.
+// Cancel gives up a pass whose call was not made.
 func (p *Pass) Cancel(ctx context.Context) { p.leave(ctx, 0, false, false) }
 
 func (p *Pass) leave(ctx context.Context, held time.Duration, succeeded, throttled bool) {

@@ -157,6 +157,8 @@ func (t *tick) release(ctx, work context.Context, id string, lines []*line) erro
 	return errors.Join(err, r.Commit(ctx, waiting))
 }
 
+// releaseOne wakes the first job of a line, if the gate has room. waiting is
+// false if the line was empty.
 func (t *tick) releaseOne(ctx, work context.Context, r *gate.Release, l *line) (woken, waiting bool, err error) {
 	c, err := l.front(work)
 	if err != nil || c == nil {
