@@ -409,7 +409,7 @@ func TestAHealthCheckTakesThePlaceOfProbes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var d, health dependency
 		checked := api
-		checked.Health = func(ctx context.Context, key string) error { return health.call(ctx, key) }
+		checked.Health = health.call
 		d.answer("a", errDown)
 		health.answer("a", errDown)
 		s := handlertest.New(t, d.call, config(checked), handlertest.Options{Clock: true})

@@ -108,7 +108,8 @@ func TestCallsThatWaitedForASlotKeepToTheRate(t *testing.T) {
 		both := handler.Gate{Name: "api", Limit: handler.Limit{Rate: 1, Concurrency: 4}}
 		start := time.Now()
 		s := handlertest.New(t, func(ctx context.Context, job string) error {
-			defer time.Sleep(8*time.Second - time.Since(start)%(8*time.Second)) // all slots come free at once
+			rest := 8*time.Second - time.Since(start)%(8*time.Second) // so all slots come free at once
+			defer time.Sleep(rest)
 			return d.call(ctx, job)
 		}, config(both), handlertest.Options{Clock: true, Environments: 10})
 		s.Send(jobs("a", 60)...)
