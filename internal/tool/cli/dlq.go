@@ -83,7 +83,7 @@ func (f *dlqFlags) export() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		printLine(cmd.ErrOrStderr(), "Exported %s.", plural(len(event.Records), "message"))
+		printLine(cmd.ErrOrStderr(), "Exported %s.", ops.Plural(len(event.Records), "message"))
 		printUnseen(cmd.ErrOrStderr(), look.Queues)
 		return printJSON(cmd.OutOrStdout(), event)
 	})
@@ -146,7 +146,7 @@ overtakes another of its FIFO group. It exits with 1 if any had to be left.`,
 				if err != nil {
 					return err
 				}
-				printLine(cmd.ErrOrStderr(), "Redriving about %s.", plural(n, "message"))
+				printLine(cmd.ErrOrStderr(), "Redriving about %s.", ops.Plural(n, "message"))
 			}
 			out, err := site.Redrive(cmd.Context(), *r)
 			return f.report(cmd, deed{"redrive", "Redrove", "message"}, out, err)

@@ -24,7 +24,7 @@ func printLetters(w io.Writer, look ops.Look, hasTable bool) {
 		printTable(w, without(rows, "KIND"))
 		fmt.Fprintln(w)
 	}
-	printLine(w, "%s.", plural(len(look.Letters), "message"))
+	printLine(w, "%s.", ops.Plural(len(look.Letters), "message"))
 	printUnseen(w, look.Queues)
 }
 

@@ -29,7 +29,7 @@ func (f *targetFlags) confirm(cmd *cobra.Command, question, noun string, count f
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), question+" This cannot be undone. [y/N] ", plural(n, noun))
+	fmt.Fprintf(cmd.ErrOrStderr(), question+" This cannot be undone. [y/N] ", ops.Plural(n, noun))
 	typed := make(chan string, 1) // a read from the terminal can only be abandoned
 	go func() {
 		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no line is a no
@@ -55,7 +55,7 @@ func (f *targetFlags) report(cmd *cobra.Command, d deed, out ops.Outcome, err er
 		return err
 	}
 	if len(out.Left) > 0 {
-		err = errors.Join(fmt.Errorf("%s had to be left", plural(len(out.Left), d.noun)), err)
+		err = errors.Join(fmt.Errorf("%s had to be left", ops.Plural(len(out.Left), d.noun)), err)
 	}
 	if f.json {
 		return errors.Join(err, printJSON(cmd.OutOrStdout(), out))
@@ -65,13 +65,6 @@ func (f *targetFlags) report(cmd *cobra.Command, d deed, out ops.Outcome, err er
 	}
 	printOutcome(cmd.OutOrStdout(), d, out)
 	return err
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 func printOutcome(w io.Writer, d deed, out ops.Outcome) {
@@ -93,7 +86,7 @@ func printOutcome(w io.Writer, d deed, out ops.Outcome) {
 	if out.Moved > 0 {
 		how = fmt.Sprintf(", %d by SQS's move task", out.Moved)
 	}
-	printLine(w, "%s %s%s.", d.past, plural(out.Moved+len(out.Done), d.noun), how)
+	printLine(w, "%s %s%s.", d.past, ops.Plural(out.Moved+len(out.Done), d.noun), how)
 	if out.Moved > 0 {
 		printLine(w, "A move task checks no job: one with an unsettled step, a bad body or an expired age comes back.")
 	}

@@ -111,6 +111,14 @@ func (d Detail) ExplainLetter(id string) Explanation {
 	return d.Explain()
 }
 
+// Plural counts a noun, as in "1 job" or "2 jobs".
+func Plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
 // Ago says roughly how far t is from now, as in "5m ago" or "in 2h".
 func Ago(t time.Time) string {
 	d, format := time.Since(t), "%d%s ago"

@@ -3,9 +3,10 @@ package ui
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,26 +14,23 @@ import (
 	"github.com/sqskit/sqskit/internal/tool/ops"
 )
 
+const (
+	// findLetters is how many a job's page looks through for its own, unless it is patient.
+	findLetters = 2000
+	// soon is how long before or after a change a job's page keeps refreshing.
+	soon = time.Minute
+)
+
 // A jobView is a job, one of its dead letters, or both.
 type jobView struct {
 	frame
 	ops.Detail
-	Letter   *ops.Letter
-	NoLetter string // why a halted job shows none
-	Form     redriveForm
-}
-
-type redriveForm struct {
-	Body, Steps string
-	ResetAge    bool
-}
-
-// Run returns the id of the message that the job last ran with.
-func (v jobView) Run() string {
-	if len(v.Messages) == 0 {
-		return ""
-	}
-	return v.Messages[len(v.Messages)-1]
+	Letter    *ops.Letter
+	NoLetter  string // why a halted job shows none
+	FIFO      bool
+	Followers int        // the dead jobs that it has blocked
+	Unrelated bool       // the table is too large to find related jobs at once
+	Edit      url.Values // the redrive form
 }
 
 // Explanation allows for a letter that its job does not know to be one.
@@ -40,112 +38,131 @@ func (v jobView) Explanation() ops.Explanation {
 	if v.Letter != nil {
 		return v.ExplainLetter(v.Letter.MessageID)
 	}
-	return ops.Explain(v.Job)
+	return v.Explain()
 }
 
 // Rows fits the editor to the body.
-func (f redriveForm) Rows() int { return min(max(strings.Count(f.Body, "\n")+2, 5), 24) }
+func (v jobView) Rows() int { return min(max(strings.Count(v.Edit.Get("body"), "\n")+2, 5), 24) }
+
+// Asks reports whether a step's form is open: the job waits for the answer, or it was just refused.
+func (v jobView) Asks(s ops.Step) bool {
+	blamed := s.Name == v.Step && v.Reason == record.BadResult
+	return s.Name == v.Unsettled || blamed && v.Halted() && v.After.Form.Get("do") != "settle" || v.After.Refill("settle").Get("step") == s.Name
+}
 
 func (p *pages) job(w http.ResponseWriter, r *http.Request) (err error) {
-	var v jobView
-	if v.Detail, err = p.site.Detail(r.Context(), r.Form.Get("id")); err != nil {
+	v := jobView{frame: p.frame(r, "", "jobs")}
+	if v.Detail, err = p.site.Trace(r.Context(), r.Form.Get("id")); err != nil {
 		return err
 	}
-	v.frame = p.frame(v.Key, "jobs")
-	switch {
-	case v.Halted() && r.Form.Get("sent") == v.Run():
-		v.Notice, v.Refresh = "Sent back. Waiting for the function to take it. If you changed its key, it is now another job.", true
-	case v.Halted():
-		if l, err := p.find(r.Context(), v.Messages...); err != nil {
+	if v.Halted() {
+		site := *p.site
+		site.Store = nil // the job is known, so no scan is needed to find it
+		switch l, err := p.find(r, &site, v.Messages...); {
+		case errors.Is(err, ops.ErrNoLetter):
 			v.NoLetter = err.Error()
-			v.Refresh = time.Since(v.DiedAt) < time.Minute // it is still using up its receives
-		} else {
-			v.edit(l)
+		case err != nil:
+			v.warn(err)
+		default:
+			v.Letter = &l
 		}
-		if r.Form.Has("sent") {
-			v.Problem = "It was sent back, and died again."
-		}
-	default:
-		v.Refresh = v.State != record.Succeeded && v.State != record.Skipped
 	}
+	return p.showJob(w, r, v)
+}
+
+func (p *pages) letter(w http.ResponseWriter, r *http.Request) error {
+	id := r.Form.Get("id")
+	v := jobView{frame: p.frame(r, id, "letters")}
+	l, err := p.find(r, p.actor(r.Form), id)
+	if errors.Is(err, ops.ErrNoLetter) {
+		return p.goneLetter(w, r, v, err)
+	} else if err != nil {
+		return err
+	}
+	v.Letter, v.Job = &l, l.Job
+	if l.Job.ID != "" && v.HasTable {
+		if d, err := p.site.Detail(r.Context(), l.Job.ID); err == nil {
+			v.Detail = d
+		} else if !errors.Is(err, ops.ErrNoJob) { // without a record, the letter says all there is
+			v.warn(err)
+		}
+	}
+	return p.showJob(w, r, v)
+}
+
+// goneLetter shows what became of a letter, as Back and Reload ask after a redrive.
+func (p *pages) goneLetter(w http.ResponseWriter, r *http.Request, v jobView, notSeen error) error {
+	if _, err := p.site.Trace(r.Context(), r.Form.Get("job")); err == nil {
+		seeOther(w, link("job", "id", r.Form.Get("job"), "task", v.After.ID))
+		return nil
+	}
+	took := p.tasks.where(func(s standing) bool {
+		return slices.ContainsFunc(s.Done, func(h ops.Handled) bool { return h.MessageID == r.Form.Get("id") })
+	})
+	switch {
+	case len(took) > 0:
+		seeOther(w, link("letters", "task", took[0].ID))
+	case v.After.Refill("redrive") != nil:
+		v.NoLetter = notSeen.Error()
+		return p.showJob(w, r, v)
+	default:
+		return notSeen
+	}
+	return nil
+}
+
+func (p *pages) find(r *http.Request, site *ops.Site, ids ...string) (ops.Letter, error) {
+	if err := p.turn(r.Context()); err != nil {
+		return ops.Letter{}, err
+	}
+	defer p.receiving.Release(1)
+	if r.Form.Has("patient") {
+		return site.Letter(r.Context(), ops.MaxLook, ids...)
+	}
+	return site.Letter(r.Context(), findLetters, ids...)
+}
+
+func (p *pages) showJob(w http.ResponseWriter, r *http.Request, v jobView) error {
+	v.Title = cmp.Or(v.Key, v.Title)
+	v.FIFO = slices.ContainsFunc(p.site.Queues, ops.Queue.FIFO)
+	if v.Version != "" {
+		v.warn(v.relate(r.Context(), p.reader(r)))
+	}
+	if v.Edit = v.After.Refill("redrive"); v.Edit == nil && v.Letter != nil {
+		v.Edit = url.Values{"body": {ops.Editable(v.Letter.Body)}}
+		if v.Reason == record.Expired {
+			v.Edit.Set("reset-age", "on")
+		}
+	}
+	if v.After.Form.Get("do") == "redrive" && v.After.Worked() && v.Halted() && v.Owed == "" && !v.HookOwed {
+		v.Notice = ""
+		v.warn(errors.New("it was sent back, and died again"))
+	}
+	v.Refresh = v.Edit == nil && v.changesSoon()
 	render(w, http.StatusOK, "job.html", v)
 	return nil
 }
 
-func (p *pages) find(ctx context.Context, ids ...string) (ops.Letter, error) {
-	p.receiving.Lock()
-	defer p.receiving.Unlock()
-	return p.site.Letter(ctx, findLetters, ids...)
-}
-
-func (v *jobView) edit(l ops.Letter) {
-	v.Letter, v.Form = &l, redriveForm{Body: ops.Editable(l.Body), ResetAge: v.Reason == record.Expired}
-}
-
-func (p *pages) letter(w http.ResponseWriter, r *http.Request) error {
-	v, err := p.letterView(r.Context(), r.Form.Get("id"))
-	if err == nil {
-		render(w, http.StatusOK, "job.html", v)
+func (v *jobView) relate(ctx context.Context, site *ops.Site) error {
+	err := site.Relate(ctx, &v.Detail)
+	if err == nil && v.FIFO && v.Behind == "" {
+		v.Followers, err = site.CountLetters(ctx, ops.Selection{CauseFilter: ops.CauseFilter{Behind: v.Key}})
 	}
-	return err
-}
-
-func (p *pages) letterView(ctx context.Context, id string) (jobView, error) {
-	v := jobView{frame: p.frame(id, "letters")}
-	l, err := p.find(ctx, id)
-	if err != nil {
-		return v, err
-	}
-	v.Job = l.Job
-	if d, err := p.site.Detail(ctx, l.Job.ID); err == nil { // without a record, the letter says all there is
-		v.Detail = d
-	}
-	v.Title = cmp.Or(v.Key, id)
-	v.edit(l)
-	return v, nil
-}
-
-func (p *pages) redrive(w http.ResponseWriter, r *http.Request) error {
-	id := r.PostForm.Get("id")
-	form := redriveForm{Body: r.PostForm.Get("body"), Steps: r.PostForm.Get("steps"), ResetAge: r.PostForm.Has("reset-age")}
-	p.receiving.Lock()
-	out, err := p.site.Redrive(r.Context(), ops.Redrive{Selection: ops.Selection{IDs: []string{id}}, Body: &form.Body, Steps: form.Steps, ResetAge: form.ResetAge})
-	p.receiving.Unlock()
-	if len(out.Left) > 0 {
-		err = errors.Join(errors.New("Not sent: "+out.Left[0].Why+"."), err)
-	}
-	if err != nil {
-		// Whatever went wrong, the edit must not be lost.
-		v, lookErr := p.letterView(r.Context(), id)
-		if lookErr != nil {
-			v.Letter = &ops.Letter{MessageID: id}
-		}
-		v.Form, v.Problem = form, err.Error()
-		render(w, http.StatusUnprocessableEntity, "job.html", v)
+	if errors.Is(err, ops.ErrOverBudget) {
+		v.Unrelated = true
 		return nil
 	}
-	if job := out.Done[0].Job; record.KindOf(job) == record.KindJob && r.PostForm.Get("run") != "" {
-		seeOther(w, link("job", "id", job, "sent", r.PostForm.Get("run")))
-	} else {
-		seeOther(w, "letters?sent")
-	}
-	return nil
+	return err
 }
 
-func (p *pages) settle(w http.ResponseWriter, r *http.Request) error {
-	form := r.PostForm
-	_, err := p.site.Change(r.Context(), form.Get("id"), func(rec *record.Record, now time.Time) error {
-		var result json.RawMessage
-		if given := strings.TrimSpace(form.Get("result")); given != "" {
-			result = json.RawMessage(given)
-		}
-		if outcome := form.Get("outcome"); outcome != "done" && outcome != "not-done" || form.Get("step") != rec.Unsettled() {
-			return errors.New("say whether the step whose outcome is unknown took effect")
-		}
-		return rec.Settle(form.Get("step"), form.Get("outcome") == "done", result, now)
-	})
-	if err == nil {
-		seeOther(w, link("job", "id", form.Get("id")))
+func (v jobView) changesSoon() bool {
+	switch {
+	case v.Halted(): // its message is still using up its receives
+		return v.NoLetter != "" && v.Unsettled == "" && time.Since(v.DiedAt) < soon
+	case v.Sent.Message != "":
+		return v.Successor.ID == "" && time.Since(v.Sent.At) < soon || v.Successor.State == record.Running
+	case v.Waiting.Why != "":
+		return !v.Waiting.Until.IsZero() && time.Until(v.Waiting.Until).Abs() < soon
 	}
-	return err
+	return v.State == record.Running || v.State == record.Compensating
 }

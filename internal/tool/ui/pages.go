@@ -1,146 +1,86 @@
 package ui
 
 import (
+	"context"
 	"errors"
 	"net/http"
-	"slices"
-	"sync"
+	"time"
 
-	"github.com/sqskit/sqskit/internal/engine/record"
+	"golang.org/x/sync/semaphore"
+
 	"github.com/sqskit/sqskit/internal/tool/ops"
-	"github.com/sqskit/sqskit/retry"
 )
 
 const (
-	pageSize    = 50
-	shownCauses = 10
-	listLetters = 200  // from each queue
-	findLetters = 2000 // to look through for one of them
+	pageSize = 50
+	// scanBudget keeps a page quick on a large table. It then says that it is partial.
+	scanBudget = 2 * time.Second
+	// patience is how long a page waits for its turn at the queues.
+	patience = 5 * time.Second
 )
 
 type pages struct {
-	site *ops.Site
-	// receiving is held by a request that hides messages, which another would then miss.
-	receiving sync.Mutex
+	site   *ops.Site
+	tasks  *tasks
+	routes map[string]func(http.ResponseWriter, *http.Request) error
+	// receiving is held by work that hides messages, which other work would then miss.
+	receiving *semaphore.Weighted
 }
 
-func newPages(site *ops.Site) http.Handler {
-	p := &pages{site: site}
-	routes := map[string]func(http.ResponseWriter, *http.Request) error{
-		"GET /": p.overview, "GET /letters": p.letters, "GET /job": p.job, "GET /letter": p.letter,
-		"POST /redrive": p.redrive, "POST /settle": p.settle,
+// newPages returns the pages of a site. Actions go on after their request, until ctx ends.
+func newPages(ctx context.Context, site *ops.Site) *pages {
+	p := &pages{site: site, tasks: newTasks(ctx), receiving: semaphore.NewWeighted(1)}
+	p.routes = map[string]func(http.ResponseWriter, *http.Request) error{
+		"GET /": p.overview, "GET /job": p.job, "GET /letters": p.letters, "GET /letter": p.letter,
+		"GET /gates": p.gates, "GET /send": p.send,
+		"GET /confirm": p.confirm, "POST /act": p.act, "GET /task": p.task, "POST /stop": p.stop,
 		"GET /style.css": func(w http.ResponseWriter, r *http.Request) error {
 			http.ServeFileFS(w, r, assets, "assets/style.css")
 			return nil
 		},
 	}
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		route := routes[r.Method+" "+r.URL.Path] // a ServeMux would redirect to paths without the token
-		if route == nil {
-			http.NotFound(w, r)
-			return
-		}
-		if err := r.ParseForm(); err != nil {
-			p.fail(w, http.StatusBadRequest, err)
-			return
-		}
-		switch err := route(w, r); {
-		case errors.Is(err, ops.ErrNoJob) || errors.Is(err, ops.ErrNoLetter):
-			p.fail(w, http.StatusNotFound, err)
-		case err != nil:
-			p.fail(w, http.StatusUnprocessableEntity, err)
-		}
-	})
+	return p
 }
 
-func (p *pages) fail(w http.ResponseWriter, status int, err error) {
-	f := p.frame("That did not work", "")
-	f.Problem = err.Error()
+func (p *pages) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	route := p.routes[r.Method+" "+r.URL.Path] // a ServeMux would redirect to paths without the token
+	if route == nil {
+		http.NotFound(w, r)
+		return
+	}
+	if err := r.ParseForm(); err != nil {
+		p.fail(w, r, http.StatusBadRequest, err)
+		return
+	}
+	switch err := route(w, r); {
+	case errors.Is(err, ops.ErrNoJob) || errors.Is(err, ops.ErrNoLetter):
+		p.fail(w, r, http.StatusNotFound, err)
+	case err != nil:
+		p.fail(w, r, http.StatusUnprocessableEntity, err)
+	}
+}
+
+func (p *pages) fail(w http.ResponseWriter, r *http.Request, status int, err error) {
+	f := p.frame(r, "That did not work", "")
+	f.warn(err)
 	render(w, status, "problem.html", f)
 }
 
-type overview struct {
-	frame
-	ops.Listing
-	Filter     ops.Filter
-	Filtered   bool
-	Counts     []count
-	Causes     []cause
-	MoreCauses int
-	Queues     []ops.Depth
-	ScanLink   string
-	NextLink   string
-}
-
-type count struct {
-	State   record.State
-	Jobs    int
-	Partial bool // the index may lack some
-}
-
-type cause struct {
-	ops.CauseCount
-	ops.Explanation
-	Link string
-}
-
-func (p *pages) overview(w http.ResponseWriter, r *http.Request) (err error) {
-	if p.site.Store == nil {
-		seeOther(w, "letters")
-		return nil
-	}
-	q := r.Form
-	v := overview{frame: p.frame("Jobs", "jobs"), Filter: ops.Filter{
-		Handler: q.Get("handler"), Key: q.Get("key"), State: record.State(q.Get("state")),
-		Owing:       q.Has("owing"),
-		CauseFilter: ops.CauseFilter{Reason: record.Reason(q.Get("reason")), Class: retry.Class(q.Get("class")), Step: q.Get("step"), Error: q.Get("error")},
-	}}
-	v.Filtered = !v.Filter.IsZero()
+// reader returns the site as a page reads it: for a short time, unless the address says "patient".
+func (p *pages) reader(r *http.Request) *ops.Site {
 	site := *p.site
-	site.FullScan = site.FullScan || q.Has("scan")
-	if v.Listing, err = site.List(r.Context(), v.Filter, q.Get("after"), pageSize); err != nil {
-		return err
+	if site.FullScan = site.FullScan || r.Form.Has("scan"); !r.Form.Has("patient") {
+		site.Budget = scanBudget
 	}
-	if v.Queues, err = site.Depths(r.Context()); err != nil {
-		return err
-	}
-
-	for _, state := range ops.States() {
-		n := v.Summary.States[state]
-		rare := slices.Contains([]record.State{ops.Unreadable, record.Compensating, record.Skipped}, state)
-		if n > 0 || !rare {
-			v.Counts = append(v.Counts, count{state, n, !v.FullScan && ops.NeedsFullScan(state)})
-		}
-	}
-	for _, c := range v.Summary.Causes[:min(len(v.Summary.Causes), shownCauses)] {
-		v.Causes = append(v.Causes, cause{c, ops.Explain(ops.Job{State: c.State, Cause: c.Cause}), link("./",
-			"handler", c.Handler, "state", string(c.State), "reason", string(c.Reason), "class", string(c.Class), "step", c.Step, "error", c.Error)})
-	}
-	v.MoreCauses = len(v.Summary.Causes) - len(v.Causes)
-	if q.Set("after", v.Page.Next); v.Page.Next != "" {
-		v.NextLink = "?" + q.Encode()
-	}
-	q.Del("after")
-	q.Set("scan", "full")
-	v.ScanLink = "?" + q.Encode()
-	render(w, http.StatusOK, "overview.html", v)
-	return nil
+	return &site
 }
 
-func (p *pages) letters(w http.ResponseWriter, r *http.Request) error {
-	p.receiving.Lock()
-	defer p.receiving.Unlock()
-	look, err := p.site.Look(r.Context(), ops.Selection{}, listLetters)
-	if err != nil {
-		return err
+// turn waits a little for the queues to be free. The caller releases them.
+func (p *pages) turn(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if p.receiving.Acquire(ctx, 1) != nil {
+		return errors.New("other work of this page is going through the dead letters; look again when it has ended")
 	}
-	f := p.frame("Dead letters", "letters")
-	if r.Form.Has("sent") {
-		f.Notice = "The message was sent back to its queue."
-	}
-	render(w, http.StatusOK, "letters.html", struct {
-		frame
-		ops.Look
-	}{f, look})
 	return nil
 }

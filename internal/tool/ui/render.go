@@ -2,9 +2,11 @@ package ui
 
 import (
 	"bytes"
+	"crypto/rand"
 	"embed"
 	"encoding/json"
 	"html/template"
+	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -20,35 +22,88 @@ var assets embed.FS
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"ago":      ops.Ago,
 	"explain":  ops.Explain,
+	"states":   ops.States,
+	"reasons":  ops.Reasons,
+	"classes":  ops.Classes,
+	"plural":   ops.Plural,
 	"line":     text.Line,
 	"link":     link,
+	"describe": describe,
 	"stamp":    func(t time.Time) string { return t.UTC().Format("Jan 2 15:04:05") },
 	"excerpt":  func(s string) string { return text.Line(text.Clip(s, 160)) },
 	"result":   func(raw json.RawMessage) string { return text.Line(text.Clip(string(raw), 400)) },
-	"sentence": func(s string) string { return strings.ToUpper(s[:min(len(s), 1)]) + s[min(len(s), 1):] + "." },
+	"sentence": sentence,
 }).ParseFS(assets, "assets/*.html"))
 
-// link returns a relative address with the query pairs that have a value.
-func link(path string, pairs ...string) string {
-	query := url.Values{}
-	for i := 0; i+1 < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			query.Set(pairs[i], pairs[i+1])
-		}
+func sentence(s string) string {
+	if s != "" && 'a' <= s[0] && s[0] <= 'z' {
+		s = strings.ToUpper(s[:1]) + s[1:]
 	}
-	return strings.TrimSuffix(path+"?"+query.Encode(), "?")
+	return strings.TrimSuffix(s, ".") + "."
 }
 
 // A frame is what every page has.
 type frame struct {
 	Site, Title, Tab string
-	Notice, Problem  string
+	Notice           string
+	Problems         []string
 	Refresh          bool
 	Now              time.Time
+	HasTable         bool
+	Running          []standing // actions that have not ended
+	// Query is the page's own, and After is the action that led to the page, if any.
+	Query url.Values
+	After standing
+
+	path, nonce string
 }
 
-func (p *pages) frame(title, tab string) frame {
-	return frame{Site: p.site.Name, Title: title, Tab: tab, Now: time.Now()}
+func (p *pages) frame(r *http.Request, title, tab string) frame {
+	f := frame{
+		Site: p.site.Name, Title: title, Tab: tab, Now: time.Now(), HasTable: p.site.Store != nil, Running: p.tasks.running(),
+		Query: maps.Clone(r.Form), path: strings.TrimPrefix(r.URL.Path, "/"), nonce: rand.Text(),
+	}
+	if f.path == "" {
+		f.path = "./"
+	}
+	if t := p.tasks.get(r.Form.Get("task")); t != nil {
+		f.After = t.standing()
+		f.Notice = f.After.Notice()
+		f.warn(f.After.Problem())
+	}
+	f.Query.Del("task")
+	return f
+}
+
+// warn shows each error above a page that is still of use.
+func (f *frame) warn(errs ...error) {
+	for _, err := range errs {
+		if err != nil {
+			f.Problems = append(f.Problems, sentence(err.Error()))
+		}
+	}
+}
+
+// Here returns the page's address, with the pairs changed.
+func (f frame) Here(pairs ...string) string { return relink(f.path, f.Query, pairs...) }
+
+// Ask returns the address that asks before an action, and then comes back here.
+func (f frame) Ask(do string, pairs ...string) string {
+	return link("confirm", append(pairs, "do", do, "back", f.Here())...)
+}
+
+// AskAll is [frame.Ask] for all that the page's filter matches.
+func (f frame) AskAll(do string) string {
+	return relink("confirm", f.Query, "do", do, "all", "1", "back", f.Here(), "after", "", "from", "")
+}
+
+// Fields returns the hidden fields of a form that posts an action.
+func (f frame) Fields(do string, pairs ...string) url.Values {
+	fields := url.Values{"do": {do}, "back": {f.Here()}, "nonce": {f.nonce}}
+	for i := 0; i+1 < len(pairs); i += 2 {
+		fields.Set(pairs[i], pairs[i+1])
+	}
+	return fields
 }
 
 func render[T any](w http.ResponseWriter, status int, name string, view T) {

@@ -25,21 +25,25 @@ const maxForm = 8 << 20
 type Server struct {
 	URL string // with the token
 
-	http *http.Server
+	http  *http.Server
+	pages *pages
+	stop  context.CancelFunc
 }
 
 // Start serves site's page on a port of 127.0.0.1, or on any if port is 0.
-// Requests are cancelled when ctx ends.
+// Requests and actions are cancelled when ctx ends.
 func Start(ctx context.Context, site *ops.Site, port uint16) (*Server, error) {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", fmt.Sprint("127.0.0.1:", port))
 	if err != nil {
 		return nil, err
 	}
-	token := rand.Text()
+	ctx, stop := context.WithCancel(ctx)
+	token, pages := rand.Text(), newPages(ctx, site)
 	s := &Server{
+		pages: pages, stop: stop,
 		URL: fmt.Sprintf("http://%s/%s/", listener.Addr(), token),
 		http: &http.Server{
-			Handler:           guard(token, newPages(site)),
+			Handler:           guard(token, pages),
 			ReadHeaderTimeout: 10 * time.Second,
 			BaseContext:       func(net.Listener) context.Context { return ctx },
 		},
@@ -48,11 +52,14 @@ func Start(ctx context.Context, site *ops.Site, port uint16) (*Server, error) {
 	return s, nil
 }
 
-// Close lets requests release the messages that they hold, and stops.
+// Close lets requests and actions release the messages that they hold, and stops.
 func (s *Server) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	return errors.Join(s.http.Shutdown(ctx), s.http.Close())
+	s.stop()
+	err := errors.Join(s.http.Shutdown(ctx), s.http.Close())
+	s.pages.tasks.work.Wait()
+	return err
 }
 
 // guard admits only the person who has the address. The token is the path's

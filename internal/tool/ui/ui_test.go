@@ -44,6 +44,7 @@ type fixture struct {
 	queues *memqueue.Server
 	page   http.Handler
 	letter string
+	site   *ops.Site
 }
 
 // inBubble runs test in virtual time. The job's last step has the given status.
@@ -57,10 +58,11 @@ func inBubble(t *testing.T, status record.StepStatus, test func(*testing.T, fixt
 	defer server.Close()
 	cfg := aws.Config{Region: memqueue.Region, BaseEndpoint: &server.URL, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")}
 	site := must(ops.Open(t.Context(), cfg, ops.Target{Queues: []string{"orders"}}))
+	f.site = site
 	site.SQS, site.Store = f.queues, &idempotency.Memory{}
 
 	synctest.Test(t, func(t *testing.T) {
-		f.t, f.page = t, guard("TOKEN", newPages(site))
+		f.t, f.page = t, guard("TOKEN", newPages(t.Context(), site))
 		f.letter = *must(f.queues.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: new("dead"), MessageBody: new(body)})).MessageId
 		now := time.Now()
 		r := record.Record{ExpiresAt: now.Add(time.Hour), Steps: []record.Step{{Name: markup, Status: status, Result: []byte(body)}}}
@@ -92,39 +94,69 @@ func (f fixture) do(address string, form url.Values, status int, want ...string)
 	return w
 }
 
-func TestEveryLinkLeadsToTheJobAsText(t *testing.T) {
+// post posts a form, and checks the page that it leads to.
+func (f fixture) post(form url.Values, want ...string) string {
+	f.t.Helper()
+	w := f.do("act", form, http.StatusSeeOther)
+	for range 100 {
+		next := w.Header().Get("Location")
+		if w = f.get(next); w.Code == http.StatusSeeOther {
+			continue
+		}
+		if !strings.Contains(w.Body.String(), "under way") {
+			return f.do(next, nil, http.StatusOK, want...).Body.String()
+		}
+		time.Sleep(time.Second)
+		w.Header().Set("Location", next)
+	}
+	f.t.Fatal("the action did not end")
+	return ""
+}
+
+func (f fixture) get(address string) *httptest.ResponseRecorder {
+	w := httptest.NewRecorder()
+	f.page.ServeHTTP(w, httptest.NewRequestWithContext(f.t.Context(), http.MethodGet, "http://127.0.0.1:1/TOKEN/"+strings.TrimPrefix(address, "./"), nil))
+	return w
+}
+
+func TestEveryLinkLeadsToAPageWithTextAsText(t *testing.T) {
 	inBubble(t, record.StepDone, func(t *testing.T, f fixture) {
-		href := regexp.MustCompile(`<a href="([^"]*)"`)
+		href := regexp.MustCompile(`<a [^>]*href="([^"]*)"`)
 		addresses := []string{"./"}
 		for i := 0; i < len(addresses); i++ {
-			var want []string
-			if a := addresses[i]; !strings.Contains(a, "state=") || strings.Contains(a, "state=dead") {
-				want = []string{markup}
-			}
-			for _, m := range href.FindAllStringSubmatch(f.do(addresses[i], nil, http.StatusOK, want...).Body.String(), -1) {
+			for _, m := range href.FindAllStringSubmatch(f.do(addresses[i], nil, http.StatusOK).Body.String(), -1) {
 				if a := html.UnescapeString(m[1]); !slices.Contains(addresses, a) {
 					addresses = append(addresses, a)
 				}
 			}
 		}
-		if !slices.Contains(addresses, link("job", "id", jobID)) || !slices.Contains(addresses, link("letter", "id", f.letter)) {
-			t.Errorf("reached only %q", addresses)
+		for _, address := range []string{"./", "letters", link("job", "id", jobID), link("letter", "id", f.letter, "job", jobID)} {
+			if f.do(address, nil, http.StatusOK, markup); !slices.Contains(addresses, address) {
+				t.Errorf("%s is not among %q", address, addresses)
+			}
+		}
+		if n := len(f.queues.Peek("dead")); n != 1 {
+			t.Errorf("following links left %d letters", n)
 		}
 		f.do("job?id=<i>", nil, http.StatusNotFound, "no such job")
-		f.do("letter?id=<i>", nil, http.StatusNotFound, "no such message")
+		f.do("letter?id=<i>", nil, http.StatusNotFound, "No such message")
 	})
 }
 
 func TestRefusedEditIsKept(t *testing.T) {
 	inBubble(t, record.StepDone, func(t *testing.T, f fixture) {
 		edit := strings.Replace(ops.Editable(body), "note", "memo", 1)
-		form := url.Values{"id": {"gone"}, "run": {f.letter}, "body": {edit}}
-		f.do("redrive", form, http.StatusUnprocessableEntity, "no such message", edit)
-		form.Set("id", f.letter)
-		f.do("redrive", form, http.StatusUnprocessableEntity, "keep or clear", edit)
+		form := url.Values{"do": {"redrive"}, "letter": {"gone"}, "back": {"letter?id=gone"}, "body": {edit}}
+		f.post(form, "not in its queue", edit)
+		form.Set("letter", f.letter)
+		form.Set("back", link("job", "id", jobID))
+		f.post(form, "keep or clear", edit)
 		form.Set("steps", "keep")
-		next := f.do("redrive", form, http.StatusSeeOther).Header().Get("Location")
-		f.do(next, nil, http.StatusOK, "Wait for the function")
+		for range 2 { // a double click
+			f.post(form, "Redrove 1 letter", "Wait for the function")
+		}
+		form.Set("nonce", "of a second tab")
+		f.post(form, "Nothing more was done", "An operator sent its letter back")
 		if sent := f.queues.Peek("orders"); len(sent) != 1 || *sent[0].Body != `{"memo":"</textarea><i>","n":9007199254740993}` {
 			t.Errorf("sent %+v", sent)
 		}
@@ -132,15 +164,52 @@ func TestRefusedEditIsKept(t *testing.T) {
 }
 
 func TestSettle(t *testing.T) {
-	inBubble(t, record.StepStarted, func(_ *testing.T, f fixture) {
+	inBubble(t, record.StepStarted, func(t *testing.T, f fixture) {
 		f.do(link("job", "id", jobID), nil, http.StatusOK, "take effect?")
-		form := url.Values{"id": {jobID}, "step": {markup}}
-		f.do("settle", form, http.StatusUnprocessableEntity, "say whether")
+		form := url.Values{"do": {"settle"}, "job": {jobID}, "step": {markup}, "back": {link("job", "id", jobID)}, "version": {must(f.site.Detail(t.Context(), jobID)).Version}}
+		f.post(form, "say whether")
 		form.Set("outcome", "done")
-		next := f.do("settle", form, http.StatusSeeOther).Header().Get("Location")
-		f.do(next, nil, http.StatusOK, "is now settled", "Redrive to orders")
+		form.Set("result", "{oops")
+		f.post(form, "not JSON", `value="{oops"`)
+		form.Set("result", "77")
+		f.post(form, "is now settled", "Redrive to orders")
 		form.Set("outcome", "not-done") // from a page that was left open
-		f.do("settle", form, http.StatusUnprocessableEntity, "say whether")
+		f.post(form, "had changed since", "77")
+	})
+}
+
+func TestAnEmptyChoiceIsNotAll(t *testing.T) {
+	inBubble(t, record.StepDone, func(t *testing.T, f fixture) {
+		for do, a := range actions {
+			if a.Noun == letter || a.Noun == job {
+				f.do("act", url.Values{"do": {do}}, http.StatusUnprocessableEntity, "Nothing was chosen")
+			}
+		}
+		next := f.do("act", url.Values{"do": {"pause"}, "gate": {"g"}, "back": {"//other.example/"}}, http.StatusSeeOther).Header().Get("Location")
+		if !strings.HasPrefix(next, "./?") {
+			t.Errorf("a form led to %s", next)
+		}
+	})
+}
+
+func TestLongActionShowsProgressAndStops(t *testing.T) {
+	inBubble(t, record.StepDone, func(t *testing.T, f fixture) {
+		for range 99 {
+			must(f.queues.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: new("dead"), MessageBody: new("x")}))
+		}
+		f.do("letters?from=50", nil, http.StatusOK, "51 to 100 of 100")
+		f.do("confirm?do=redrive&all=1", nil, http.StatusOK, "Redrive about 100 letters?")
+		next := f.do("act", url.Values{"do": {"redrive"}, "all": {"1"}, "rate": {"1"}, "reset-age": {"on"}}, http.StatusSeeOther).Header().Get("Location")
+		time.Sleep(10 * time.Second)
+		f.do(next, nil, http.StatusOK, "10 of about 100 messages")
+		f.do("./", nil, http.StatusOK, "still under way")
+		f.do("letters", nil, http.StatusUnprocessableEntity, "look again when it has ended")
+		f.do(strings.Replace(next, "task?", "stop?", 1), url.Values{}, http.StatusSeeOther)
+		time.Sleep(2 * time.Second)
+		sent, left := len(f.queues.Peek("orders")), len(f.queues.Peek("dead"))
+		if f.do(next, nil, http.StatusOK, "It was stopped", "Redrove "+ops.Plural(sent, "letter")); sent+left != 100 || left < 70 {
+			t.Errorf("%d were sent, and %d are left", sent, left)
+		}
 	})
 }
 
@@ -157,14 +226,14 @@ func TestOnlyTheHolderOfTheAddressGetsIn(t *testing.T) {
 	}{
 		{"GET", address.Path, address.Host, "none", "", 200},
 		{"GET", address.Path + "style.css", "localhost:9000", "same-origin", "", 200},
-		{"POST", address.Path + "settle", address.Host, "same-origin", "id=x", 404},
-		{"POST", address.Path + "settle", address.Host, "same-origin", "id=" + strings.Repeat("x", maxForm), 400},
-		{"GET", address.Path + "redrive", address.Host, "none", "", 404},
+		{"POST", address.Path + "act", address.Host, "same-origin", "id=x", 422},
+		{"POST", address.Path + "act", address.Host, "same-origin", "id=" + strings.Repeat("x", maxForm), 400},
+		{"GET", address.Path + "act", address.Host, "none", "", 404},
 		{"GET", "/", address.Host, "none", "", 403},
 		{"GET", "/WRONG/", address.Host, "none", "", 403},
 		{"GET", address.Path, "other.example:" + address.Port(), "none", "", 403},
-		{"POST", address.Path + "settle", address.Host, "cross-site", "id=x", 403},
-		{"POST", address.Path + "settle", address.Host, "same-site", "id=x", 403},
+		{"POST", address.Path + "act", address.Host, "cross-site", "id=x", 403},
+		{"POST", address.Path + "act", address.Host, "same-site", "id=x", 403},
 	} {
 		r := httptest.NewRequestWithContext(t.Context(), c.method, c.path, strings.NewReader(c.form))
 		r.Host = c.host

@@ -1,150 +1,278 @@
 //go:build browser
 
-// Package browser tests the review page in Chromium, through the built sqskit.
-// It is a module of its own to keep the browser driver out of the library's.
-//
-//	make test-browser [TESTFLAGS=-screenshots=DIR]
 package browser
 
 import (
-	"bufio"
-	"context"
-	"encoding/json"
-	"errors"
-	"flag"
+	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
-
-	"github.com/chromedp/chromedp"
 )
 
-const (
-	root   = "../../../.."
-	orders = `{"order":"A-1","street":"971 Harbor Street","city":"Tucson","postalCode":"85701"}
-{"order":"A-2","street":"</textarea><i>Mill Road</i>","city":"Raleigh","postalCode":"276","customer":9007199254740993}`
-)
-
-var screenshots = flag.String("screenshots", "", "save a picture of each page in this `directory`")
-
-// A carrier sells a label for a postal code of five characters.
-type carrier struct {
-	mu   sync.Mutex
-	sold []string
+func order(number, postalCode string) string {
+	return fmt.Sprintf(`{"order":%q,"street":"</textarea><i>Mill Road</i>","postalCode":%q,"customer":9007199254740993}`+"\n", number, postalCode)
 }
 
-func (c *carrier) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	var o struct{ Order, Street, PostalCode string }
-	if json.NewDecoder(r.Body).Decode(&o) != nil || len(o.PostalCode) != 5 {
-		http.Error(w, "invalid postal code <i>"+o.PostalCode+"</i>", http.StatusUnprocessableEntity)
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.sold = append(c.sold, o.Order+" "+o.Street+" "+o.PostalCode)
+func (o *operator) openJob(id string, want ...string) {
+	o.Helper()
+	o.open("job?id=" + strings.ReplaceAll(id, "#", "%23"))
+	o.seeSoon("job", want...)
 }
 
-// run starts "sqskit run --ui", and returns the page's address once the queue is empty.
-func run(t *testing.T, carrierURL string) string {
-	binary := filepath.Join(t.TempDir(), "sqskit")
-	if out, err := exec.CommandContext(t.Context(), "go", "-C", root, "build", "-o", binary, "./cmd/sqskit").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	cmd := exec.CommandContext(t.Context(), binary, "run", "labels", "--ui", "--env", "CARRIER_URL="+carrierURL)
-	cmd.Dir, cmd.Stdin, cmd.Stdout = root, strings.NewReader(orders), t.Output()
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "AWS_") })
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	stderr, err := cmd.StderrPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if _ = cmd.Wait(); !cmd.ProcessState.Success() {
-			t.Errorf("after Ctrl-C: %v", cmd.ProcessState)
+func (o *operator) redrive() { o.Helper(); o.press("#redrive", "Redrive") }
+
+func TestCorrect(t *testing.T) {
+	atBothWidths(t, func(o *operator) {
+		s := newServices(o)
+		o.run("labels", s.url, order("A-2", "276")+order("A-2", "276")+order("B-1", "277")+`"{garbled"`)
+		o.open("")
+		o.see("overview", "invalid postal code <i>*</i>", "Failed attempts")
+		o.fill("[name=key]", "  A-2 ")
+		o.press("[role=search]", "Find")
+		o.see("found", "1 of 1")
+		o.fill("[name=key]", "labels#job#A-2")
+		o.press("[role=search]", "Find")
+		o.see("dead", "Correct and redrive")
+
+		o.correct(`"276"`, `"2760`)
+		o.redrive()
+		o.see("typo", "not JSON, at line 4")
+		o.correct(`"2760`, `"2760"`)
+		o.redrive()
+		o.see("again", "died again")
+		o.correct(`"2760"`, `"27601"`)
+		o.correct("9007199254740993", "9007199254740993")
+		o.leave(`const b = ` + control("#redrive", "Redrive") + `; b.click(); setTimeout(() => b.click(), 50)`)
+		o.see("succeeded", "Its work is done", "Redrove 1 letter", "An operator corrected its body")
+		o.leave("location.reload()")
+		o.see("reloaded", "Its work is done")
+		o.leave("history.back()")
+		o.see("back", "Its work is done")
+
+		// The order's other copy is of no more use.
+		o.open("letters")
+		o.see("letters", "3 seen")
+		o.press("td", "A-2")
+		o.see("copy", "Discard it")
+		o.redrive()
+		o.see("copy-refused", "would be a conflict")
+		o.press(".verdict", "Discard")
+		o.confirm("Discard 1 letter?")
+		o.see("copy-discarded", "Discarded 1 letter")
+
+		o.openJob("labels#job#B-1", "Correct and redrive")
+		o.correct(`"277"`, `"27701"`)
+		o.correct("B-1", "B-2")
+		o.redrive()
+		o.seeSoon("became", "It became B-2 succeeded")
+		o.open("?reason=bad_body")
+		o.see("stray", "1 of 1")
+		o.press("td", "-")
+		o.see("stray-job", "did not decode")
+		o.fill("textarea", " ")
+		o.redrive()
+		o.see("blank", "is blank")
+		o.fill("textarea", `{"order":`)
+		o.redrive()
+		o.see("broken", "not JSON")
+		o.tick("[name=as-is]")
+		o.redrive()
+		o.seeSoon("as-is", "It became", "dead")
+		o.open("?state=dead")
+		o.see("dead-left", "1 of 1")
+		s.expect(o, "A-2", "B-2")
+	})
+}
+
+func TestCauses(t *testing.T) {
+	atBothWidths(t, func(o *operator) {
+		s, long := newServices(o), strings.Repeat("warehouse-", 11)
+		o.run("labels", s.url, order("A-1", "99501")+order("A-2", "99501")+order("A-3", "99501")+order(long+"1", "96801")+order(long+"2", "96801")+order("C-1", "1"))
+		o.open("")
+		o.see("overview", long+"1", long+"2")
+		o.press(".causes li:first-child", "HTTP 400 Bad Request")
+		o.see("cause", "3 of 3")
+		s.mend()
+		o.press(".causes", "Redrive")
+		o.confirm("Redrive about 3 letters?")
+		o.see("redriven", "Redrove 3 letters")
+
+		o.open("?error=Hawaii")
+		o.see("hawaii", "2 of 2")
+		o.press("main", "Forget")
+		o.see("unticked", "Nothing was chosen")
+		o.open("letters?error=Hawaii")
+		o.see("letters", long+"1")
+		o.press("#all", "Cancel and discard")
+		o.confirm("This cannot be undone")
+		o.see("given-up", "Cancelled and discarded 2 letters")
+		o.open("?state=cancelled")
+		o.see("cancelled", "2 of 2")
+		o.tick("tr:first-child [name=job]")
+		o.tick("tr:last-child [name=job]")
+		o.press("main", "Run now")
+		o.confirm("2 jobs?")
+		o.see("left", "Left as they were", "cancelled, not parked")
+
+		o.openJob("labels#job#C-1", "Correct and redrive")
+		o.press(".verdict", "New downstream key")
+		o.confirm("takes effect twice")
+		o.see("new-key", "An operator gave it a new downstream key")
+		o.press(".verdict", "Forget")
+		o.confirm("Forget 1 job?")
+		o.see("forgotten", "It was forgotten")
+		s.expect(o, "A-1", "A-2", "A-3")
+	})
+}
+
+func TestSettle(t *testing.T) {
+	atBothWidths(t, func(o *operator) {
+		s := newServices(o)
+		o.run("content", s.url, `{"brief":"tides"}`)
+		const open = "details[open] "
+		settle := func(outcome, result string) {
+			o.tick(open + "[value=" + outcome + "]")
+			o.fill(open+"[name=result]", result)
+			o.leave(`const b = ` + control(open, "Settle") + `; b.click(); setTimeout(() => b.click(), 5)`)
+		}
+		reopen := func() { must[bool](o, `document.querySelector("#steps li:last-child details").open = true`) }
+
+		o.openJob("content#job#tides", "Did it take effect?", "Settle step publish before")
+		settle("done", "post 7")
+		o.see("not-json", "not JSON")
+		settle("not-done", "")
+		o.see("not-done", "The step is settled", "settled step publish as not done")
+		reopen()
+		settle("done", "77")
+		o.see("changed", "settled step publish as done")
+		o.redrive()
+		o.see("bad-result", "cannot be read", "Settle it again", "Correct and redrive")
+		settle("done", `{"id":"post-7"}`)
+		o.see("settled-again", "The step is settled")
+		o.redrive()
+		o.see("succeeded", "Its work is done")
+		s.expect(o, "published")
+	})
+}
+
+func TestStoppedGroup(t *testing.T) {
+	atBothWidths(t, func(o *operator) {
+		var versions strings.Builder
+		for version := 2; version <= 15; version++ {
+			fmt.Fprintf(&versions, `{"dataset":"fares","version":%d}`+"\n", version)
+		}
+		o.run("ingest", newServices(o).url, versions.String(), "--group-by", "dataset")
+		o.open("?reason=blocked")
+		o.see("followers", "13 of 13")
+		o.press("td", "fares")
+		o.see("follower", "It is behind")
+		follower := must[string](o, `"job" + location.search`)
+		o.press(".verdict", "fares")
+		o.see("head", "It has blocked 13 jobs", "Correct and redrive")
+		o.redrive()
+		o.see("hidden", "died again", "Bring it to the front")
+		o.press("main", "Bring it to the front")
+		o.confirm("about 13 letters")
+		o.see("cycled", "Redrove 13 letters")
+		o.press("main", "Go back")
+		o.seeSoon("front", "It has blocked 13 jobs", "Correct and redrive")
+
+		o.correct("2", "1")
+		o.redrive()
+		o.see("warning", "may change its key")
+		o.tick("[name=becomes][value=new]")
+		o.redrive()
+		o.seeSoon("became", "It became", "succeeded")
+		o.open(follower)
+		o.see("free", "no longer stops the group")
+		o.press(".verdict", "Redrive those behind it")
+		o.confirm("about 13 letters")
+		o.see("followed", "Redrove 13 letters")
+		o.open("")
+		o.seeSoon("done", "14\nsucceeded", "0\ndead")
+	})
+}
+
+func TestGatesAndWaiting(t *testing.T) {
+	atBothWidths(t, func(o *operator) {
+		s := newServices(o)
+		o.run("labels", s.url, order("A-0", "85701"))
+		send := func(orders, delay string) {
+			o.open("send")
+			o.see("send", "Send a job")
+			o.fill("textarea", orders)
+			o.fill("[name=delay]", delay)
+			o.press("form", "Send")
+			o.see("sent", "Sent 2 messages")
+		}
+		send(order("L-1", "85701")+order("L-2", "85701"), "300d")
+		o.openJob("labels#job#L-1", "sent to start later", "Run now")
+		o.press(".verdict", "Run now")
+		o.confirm("1 job?")
+		o.seeSoon("ran", "Its work is done")
+		o.openJob("labels#job#L-2", "Run now")
+		o.press(".verdict", "Cancel")
+		o.confirm("Cancel 1 job?")
+		o.see("cancelled", "It was cancelled, and will not run")
+
+		o.open("gates")
+		o.see("calm", "running")
+		o.fill("#pause [name=gate]", "carrier")
+		o.press("#pause", "Pause")
+		o.see("paused", "is now paused")
+		time.Sleep(6 * time.Second) // each process reads the gate within 5
+		send(order("P-1", "85701")+order("P-2", "85701"), "")
+		o.open("")
+		o.seeSoon("overview", "The gate carrier is paused", "2\nparked", "waits for paused at carrier")
+		o.press("nav", "Gates")
+		o.see("line", "2 jobs", "the first since")
+		o.fill("#wake [name=to]", "local-labels")
+		o.press("#wake", "Wake all")
+		o.confirm("Wake 2 jobs?")
+		o.see("woken", "Woke 2 jobs")
+		o.open("gates")
+		o.see("still", "Resume")
+		o.press("td", "Resume")
+		o.see("resumed", "was paused")
+		if must[bool](o, `document.querySelector("[value=reset]") != null`) { // a long pause ends in a ramp
+			o.press("td", "Reset")
+			o.see("reset", "healthy")
+		}
+		o.open("?state=succeeded")
+		o.seeSoon("done", "4 of 4")
+		s.expect(o, "A-0", "L-1", "P-1", "P-2")
+	})
+}
+
+func TestAWSRefusesOrHangs(t *testing.T) {
+	atBothWidths(t, func(o *operator) {
+		aws := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body) // so that the server sees the caller leave
+			switch _, call, _ := strings.Cut(r.Header.Get("X-Amz-Target"), "."); call {
+			case "GetQueueUrl", "ListDeadLetterSourceQueues":
+				fmt.Fprint(w, `{"QueueUrl":"http://127.0.0.1/0/repair"}`)
+			case "GetQueueAttributes":
+				fmt.Fprint(w, `{"Attributes":{"ApproximateNumberOfMessages":"1","ApproximateNumberOfMessagesNotVisible":"0","ApproximateNumberOfMessagesDelayed":"0"}}`)
+			case "GetItem":
+				<-r.Context().Done()
+			default:
+				w.WriteHeader(http.StatusBadRequest)
+				fmt.Fprint(w, `{"__type":"AccessDeniedException","message":"not authorized"}`)
+			}
+		}))
+		o.Cleanup(aws.Close)
+		o.start("", "ui", "--table", "jobs", "--queue", "repair", "--endpoint-url", aws.URL)
+		for _, path := range []string{"", "letters", "letter?id=1", "gates"} {
+			o.open(path)
+			o.see("refused", "not authorized")
+		}
+		start := time.Now()
+		o.open("job?id=shop%23job%23A-1")
+		if o.see("hung", "DynamoDB did not answer"); time.Since(start) > 30*time.Second {
+			o.Errorf("it took %v to say so", time.Since(start))
 		}
 	})
-	for lines := bufio.NewScanner(stderr); lines.Scan(); t.Log(lines.Text()) {
-		if address, ok := strings.CutPrefix(lines.Text(), "Review page, until Ctrl-C: "); ok {
-			return address
-		}
-	}
-	t.Fatal("sqskit printed no address")
-	return ""
-}
-
-func chromium(t *testing.T) context.Context {
-	path, err := exec.LookPath("chromium")
-	if err != nil {
-		t.Fatal(err)
-	}
-	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WindowSize(1200, 800), chromedp.WSURLReadTimeout(time.Minute),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
-	t.Cleanup(cancel)
-	ctx, cancel = chromedp.NewContext(ctx)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-func TestBadOrderGoesFromTheDLQToSuccess(t *testing.T) {
-	c := &carrier{}
-	server := httptest.NewServer(c)
-	defer server.Close()
-	address := run(t, server.URL)
-	ctx := chromium(t)
-
-	// see acts, and waits for a page that has stopped refreshing, with the text and none of the user's markup.
-	see := func(name, text string, action chromedp.Action[chromedp.Void]) {
-		t.Helper()
-		if err := chromedp.Do(ctx, action, chromedp.WaitVisible(`//main[contains(., "`+text+`")][not(//meta[@http-equiv])]`)); err != nil {
-			t.Fatalf("%s, waiting for %q: %v", name, text, err)
-		}
-		if marked, err := chromedp.Run(ctx, chromedp.Evaluate[bool](`document.querySelector("i") != null`)); marked || err != nil {
-			t.Errorf("%s: markup took effect: %v, %v", name, marked, err)
-		}
-		if *screenshots != "" {
-			picture, err := chromedp.Run(ctx, chromedp.FullScreenshot(100))
-			if err = errors.Join(err, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o600)); err != nil {
-				t.Fatal(err)
-			}
-		}
-	}
-	click := func(selector string) chromedp.Action[chromedp.Void] { return chromedp.Click(chromedp.CSS(selector)) }
-	// correct edits what the page shows, which must still have the big number.
-	correct := func(from, to string) chromedp.Action[chromedp.Void] {
-		const editor = chromedp.CSS("textarea")
-		body, err := chromedp.Run(ctx, chromedp.Value(editor))
-		if err != nil || !strings.Contains(body, "9007199254740993") || !strings.Contains(body, from) {
-			t.Fatalf("the editor has %s, %v", body, err)
-		}
-		return chromedp.Steps(chromedp.SetValue(editor, strings.Replace(body, from, to, 1)), click("button.primary"))
-	}
-
-	see("overview", "invalid postal code <i>276</i>", chromedp.Navigate(address))
-	see("letters", "1 shown", click("nav a[href=letters]"))
-	see("letter", "Correct and redrive", click("td.key a"))
-	see("typo", "not JSON, at line 5", correct(`"276"`, `"2760`))
-	see("again", "died again", correct(`"2760`, `"2760"`))
-	see("succeeded", "Its work is done", correct(`"2760"`, `"27601"`))
-	see("calm", "No job is failing", click("nav a"))
-	see("empty", "empty", click("nav a[href=letters]"))
-
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if want := []string{"A-1 971 Harbor Street 85701", "A-2 </textarea><i>Mill Road</i> 27601"}; !slices.Equal(c.sold, want) {
-		t.Errorf("the carrier sold %q", c.sold)
-	}
 }

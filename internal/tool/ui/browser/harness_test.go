@@ -1,0 +1,239 @@
+//go:build browser
+
+// Package browser tests the review page in Chromium, through the built sqskit.
+// It is a module of its own to keep the browser driver out of the library's.
+//
+//	make test-browser [TESTFLAGS=-screenshots=DIR]
+package browser
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+)
+
+const root = "../../../.."
+
+var (
+	screenshots = flag.String("screenshots", "", "save a picture of each page in this `directory`")
+	binary      string
+)
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "sqskit-browser")
+	if err != nil {
+		log.Fatal(err)
+	}
+	binary = filepath.Join(dir, "sqskit")
+	if out, err := exec.CommandContext(context.Background(), "go", "-C", root, "build", "-o", binary, "./cmd/sqskit").CombinedOutput(); err != nil {
+		log.Fatalf("%v\n%s", err, out)
+	}
+	defer os.RemoveAll(dir)
+	m.Run()
+}
+
+type action = chromedp.Action[chromedp.Void]
+
+// An operator is a person at one browser window.
+type operator struct {
+	*testing.T
+	ctx     context.Context
+	address string // of the page
+}
+
+// atBothWidths runs a test on a desktop and on a phone.
+func atBothWidths(t *testing.T, test func(*operator)) {
+	for name, width := range map[string]int64{"desktop": 1200, "phone": 390} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			o := &operator{T: t, ctx: chromium(t)}
+			o.do(chromedp.EmulateViewport(width, 700))
+			test(o)
+		})
+	}
+}
+
+func chromium(t *testing.T) context.Context {
+	path, err := exec.LookPath("chromium")
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := chromedp.NewExecAllocator(t.Context(), append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.WSURLReadTimeout(time.Minute),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))...)
+	t.Cleanup(cancel)
+	ctx, cancel = chromedp.NewContext(ctx)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// run starts "sqskit run --ui" on some messages, and returns once the queue is empty.
+func (o *operator) run(function, services, messages string, flags ...string) {
+	for _, name := range []string{"CARRIER_URL", "STUDIO_URL", "SNAPSHOT_URL"} {
+		flags = append(flags, "--env", name+"="+services)
+	}
+	o.start(messages, append([]string{"run", function, "--ui"}, flags...)...)
+}
+
+// start runs sqskit until the test ends, and waits for the page's address.
+func (o *operator) start(stdin string, args ...string) {
+	cmd := exec.CommandContext(o.Context(), binary, args...)
+	cmd.Dir, cmd.Stdin = root, strings.NewReader(stdin)
+	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "AWS_") }),
+		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true",
+		"AWS_CONFIG_FILE="+os.DevNull, "AWS_SHARED_CREDENTIALS_FILE="+os.DevNull)
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	output, err := cmd.StdoutPipe()
+	if cmd.Stderr = cmd.Stdout; err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		o.Fatal(err)
+	}
+	address, read := make(chan string, 1), make(chan struct{})
+	go func() {
+		defer close(read)
+		defer close(address)
+		for lines := bufio.NewScanner(output); lines.Scan(); o.Log(lines.Text()) {
+			if a, ok := strings.CutPrefix(lines.Text(), "Review page, until Ctrl-C: "); ok {
+				address <- a
+			}
+		}
+	}()
+	o.Cleanup(func() {
+		<-read
+		if _ = cmd.Wait(); !cmd.ProcessState.Success() {
+			o.Errorf("after Ctrl-C: %v", cmd.ProcessState)
+		}
+	})
+	if o.address = <-address; o.address == "" {
+		o.Fatal("sqskit printed no address")
+	}
+}
+
+func (o *operator) do(actions ...action) {
+	o.Helper()
+	if err := chromedp.Do(o.ctx, actions...); err != nil {
+		o.Fatal(err)
+	}
+}
+
+func evaluate[T any](o *operator, script string) (T, error) {
+	ctx, cancel := context.WithTimeout(o.ctx, 20*time.Second)
+	defer cancel()
+	return chromedp.Run(ctx, chromedp.Evaluate[T](script))
+}
+
+// must runs a script on a page that is at rest.
+func must[T any](o *operator, script string) T {
+	o.Helper()
+	v, err := evaluate[T](o, script)
+	if err != nil {
+		o.Fatalf("%s: %v", script, err)
+	}
+	return v
+}
+
+// leave runs a script that leads to another page.
+func (o *operator) leave(script string) {
+	o.Helper()
+	must[bool](o, `document.body.dataset.left = 1; `+script+`; true`)
+}
+
+func (o *operator) open(path string) { o.leave(fmt.Sprintf(`location.href = %q`, o.address+path)) }
+
+// control is a script for the first link or button with the text, inside what the selector finds.
+// It fails if a finger could not reach it.
+func control(within, text string) string {
+	return fmt.Sprintf(`(() => {
+		const e = [...document.querySelectorAll(%q + " :is(a, button)")].find(e => e.checkVisibility() && e.textContent.includes(%q));
+		e.scrollIntoView({block: "center"});
+		const box = e.getClientRects()[0];
+		if (!e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))) throw "it is out of reach";
+		return e;
+	})()`, within, text)
+}
+
+func (o *operator) press(within, text string) {
+	o.Helper()
+	o.leave(control(within, text) + ".click()")
+}
+
+func (o *operator) fill(selector, value string) {
+	o.Helper()
+	must[string](o, fmt.Sprintf(`document.querySelector(%q).value = %q`, selector, value))
+}
+
+func (o *operator) tick(selector string) {
+	o.Helper()
+	must[bool](o, fmt.Sprintf(`document.querySelector(%q).checked = true`, selector))
+}
+
+// correct edits the body that the page shows.
+func (o *operator) correct(from, to string) {
+	o.Helper()
+	body := must[string](o, `document.querySelector("textarea").value`)
+	if !strings.Contains(body, from) {
+		o.Fatalf("the editor has %s", body)
+	}
+	o.fill("textarea", strings.Replace(body, from, to, 1))
+}
+
+// confirm expects a question, and says yes.
+func (o *operator) confirm(question string) {
+	o.Helper()
+	o.see("confirm", question)
+	o.leave(`document.querySelector("button.primary").click()`)
+}
+
+// see waits for a new page that has stopped refreshing, and has every part of want.
+func (o *operator) see(name string, want ...string) { o.Helper(); o.await(name, false, want) }
+
+// seeSoon is see for what the function has yet to do. It reloads the page meanwhile.
+func (o *operator) seeSoon(name string, want ...string) { o.Helper(); o.await(name, true, want) }
+
+func (o *operator) await(name string, reload bool, want []string) {
+	o.Helper()
+	const atRest = `document.readyState == "complete" && !document.body.dataset.left && !document.querySelector("meta[http-equiv]")`
+	for start := time.Now(); ; time.Sleep(100 * time.Millisecond) {
+		text, _ := evaluate[string](o, atRest+` ? document.body.innerText : ""`) // it fails while the page changes
+		if text != "" && !slices.ContainsFunc(want, func(part string) bool { return !strings.Contains(text, part) }) {
+			break
+		}
+		if text != "" && reload {
+			time.Sleep(500 * time.Millisecond)
+			o.leave("location.reload()")
+		}
+		if time.Since(start) > 45*time.Second {
+			last, _ := evaluate[string](o, "location.search + document.body.innerText")
+			o.Fatalf("%s: want %q, and the page has:\n%s", name, want, last)
+		}
+	}
+	if must[bool](o, `document.querySelector("i") != null`) {
+		o.Errorf("%s: a user's markup took effect", name)
+	}
+	const cutOff = `[document.documentElement, ...document.querySelectorAll("td, p, h1, .card")].filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.innerText).join()`
+	if text := must[string](o, cutOff); text != "" {
+		o.Errorf("%s: this is cut off, or wider than the window: %.200s", name, text)
+	}
+	if *screenshots != "" {
+		picture, err := chromedp.Run(o.ctx, chromedp.FullScreenshot(100))
+		file := strings.ReplaceAll(strings.TrimPrefix(o.Name(), "Test"), "/", "-") + "-" + name + ".png"
+		if err = errors.Join(err, os.WriteFile(filepath.Join(*screenshots, file), picture, 0o600)); err != nil {
+			o.Fatal(err)
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package ui
+
+import (
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sqskit/sqskit/internal/engine/record"
+	"github.com/sqskit/sqskit/internal/tool/ops"
+)
+
+const shownCauses = 10
+
+type overview struct {
+	frame
+	ops.Listing
+	Filter     ops.Filter
+	Counts     []count
+	Causes     []ops.CauseCount
+	MoreCauses int
+	Queues     []ops.Depth
+	Waits      ops.Waits
+	Charts     []chart
+}
+
+type count struct {
+	State   record.State
+	Jobs    int
+	Partial bool // there may be more
+}
+
+func (p *pages) overview(w http.ResponseWriter, r *http.Request) error {
+	v := overview{frame: p.frame(r, "Jobs", "jobs"), Filter: filterOf(r.Form)}
+	site := p.reader(r)
+	if site.Store == nil {
+		seeOther(w, "letters")
+		return nil
+	}
+	if key := v.Filter.Key; ops.IsID(key) { // it needs no scan
+		if _, err := site.Trace(r.Context(), key); err == nil {
+			seeOther(w, link("job", "id", key))
+			return nil
+		}
+	}
+	site.FullScan = site.FullScan || v.Filter.Key != "" // a job that is looked for need not have failed
+	var wg sync.WaitGroup
+	var queuesErr, waitsErr error
+	wg.Go(func() { v.Queues, queuesErr = site.Depths(r.Context()) })
+	if v.Filter.IsZero() {
+		wg.Go(func() { v.Waits, waitsErr = site.Waits(r.Context()) })
+	}
+	listing, err := site.List(r.Context(), v.Filter, r.Form.Get("after"), pageSize)
+	if wg.Wait(); err != nil {
+		return err
+	}
+	v.Listing = listing
+	v.warn(queuesErr, waitsErr)
+
+	for _, state := range ops.States() {
+		n := v.Summary.States[state]
+		if n > 0 || slices.Contains([]record.State{record.Dead, ops.Stalled, record.Retrying, record.Running, record.Succeeded}, state) {
+			v.Counts = append(v.Counts, count{state, n, v.Partial || !v.FullScan && ops.NeedsFullScan(state)})
+		}
+	}
+	v.Causes = v.Summary.Causes[:min(len(v.Summary.Causes), shownCauses)]
+	if r.Form.Has("causes") {
+		v.Causes = v.Summary.Causes
+	}
+	v.MoreCauses = len(v.Summary.Causes) - len(v.Causes)
+	if c := v.Summary.Chart; !c.Start.IsZero() {
+		v.Charts = []chart{chartOf("Failed attempts", "dead", c, c.Failures), chartOf("Jobs that still wait", "retrying", c, c.Waiting)}
+	}
+	render(w, http.StatusOK, "overview.html", v)
+	return nil
+}
+
+// Explain puts a cause in words.
+func (overview) Explain(c ops.CauseCount) ops.Explanation {
+	return ops.Explain(ops.Job{State: c.State, Cause: c.Cause})
+}
+
+// A chart is bars in a picture that is 100 high, and 10 wide for each.
+type chart struct {
+	Title, Tone string
+	Start       time.Time
+	Most, Width int
+	Bars        []bar
+}
+
+type bar struct {
+	X, Y, Height, Count int
+	Start               time.Time
+}
+
+func chartOf(title, tone string, span ops.Chart, counts []int) chart {
+	c := chart{Title: title, Tone: tone, Start: span.Start, Most: slices.Max(counts), Width: 10 * len(counts)}
+	for i, n := range counts {
+		if n > 0 {
+			height := max(100*n/c.Most, 4)
+			c.Bars = append(c.Bars, bar{10 * i, 100 - height, height, n, span.Start.Add(time.Duration(i*span.MinutesEachBar) * time.Minute)})
+		}
+	}
+	return c
+}
