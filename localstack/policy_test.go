@@ -30,13 +30,13 @@ func (c *recorder) intercept(next http.Handler) http.Handler {
 			return
 		}
 		body, _ := io.ReadAll(r.Body) // next refuses a broken request
-		var call struct{ TableName, IndexName, QueueURL string }
+		var call struct{ TableName, IndexName, QueueURL, QueueName, SourceArn string }
 		_ = json.Unmarshal(body, &call)
 
 		api, operation, _ := strings.Cut(r.Header.Get("X-Amz-Target"), ".")
 		service := cmp.Or(map[string]string{"AmazonSQS": "sqs", "DynamoDB_20120810": "dynamodb"}[api], "unknown")
 		action := service + ":" + strings.TrimSuffix(operation, "Batch") // SQS has no batch permissions
-		resource := cmp.Or(call.TableName, path.Base(call.QueueURL))
+		resource := cmp.Or(call.TableName, call.QueueName, call.SourceArn[strings.LastIndex(call.SourceArn, ":")+1:], path.Base(call.QueueURL))
 		if call.IndexName != "" {
 			resource += "/index/" + call.IndexName
 		}

@@ -17,6 +17,8 @@ import (
 const (
 	// findLetters is how many a job's page looks through for its own, unless it is patient.
 	findLetters = 2000
+	// fifoSight is how many letters of one FIFO group SQS shows.
+	fifoSight = 10
 	// soon is how long before or after a change a job's page keeps refreshing.
 	soon = time.Minute
 )
@@ -56,9 +58,7 @@ func (p *pages) job(w http.ResponseWriter, r *http.Request) (err error) {
 		return err
 	}
 	if v.Halted() {
-		site := *p.site
-		site.Store = nil // the job is known, so no scan is needed to find it
-		switch l, err := p.find(r, &site, v.Messages...); {
+		switch l, err := p.letterOf(r, v.Detail); {
 		case errors.Is(err, ops.ErrNoLetter):
 			v.NoLetter = err.Error()
 		case err != nil:
@@ -68,6 +68,21 @@ func (p *pages) job(w http.ResponseWriter, r *http.Request) (err error) {
 		}
 	}
 	return p.showJob(w, r, v)
+}
+
+// letterOf finds the letter that a job died with or, if that is not on its way, any other of it.
+func (p *pages) letterOf(r *http.Request, d ops.Detail) (ops.Letter, error) {
+	if len(d.Messages) == 0 {
+		return ops.Letter{}, ops.ErrNoLetter
+	}
+	site := *p.site
+	site.Store = nil // the job is known, so no scan is needed to find it
+	own := len(d.Messages) - 1
+	l, err := p.find(r, &site, d.Messages[own])
+	if errors.Is(err, ops.ErrNoLetter) && own > 0 && time.Since(d.DiedAt) > soon {
+		return p.find(r, &site, d.Messages...)
+	}
+	return l, err
 }
 
 func (p *pages) letter(w http.ResponseWriter, r *http.Request) error {
@@ -158,7 +173,7 @@ func (v *jobView) relate(ctx context.Context, site *ops.Site) error {
 func (v jobView) changesSoon() bool {
 	switch {
 	case v.Halted(): // its message is still using up its receives
-		return v.NoLetter != "" && v.Unsettled == "" && time.Since(v.DiedAt) < soon
+		return v.NoLetter != "" && v.Followers < fifoSight && time.Since(v.DiedAt) < soon
 	case v.Sent.Message != "":
 		return v.Successor.ID == "" && time.Since(v.Sent.At) < soon || v.Successor.State == record.Running
 	case v.Waiting.Why != "":

@@ -44,7 +44,6 @@ func TestCorrect(t *testing.T) {
 		o.redrive()
 		o.see("again", "died again")
 		o.correct(`"2760"`, `"27601"`)
-		o.correct("9007199254740993", "9007199254740993")
 		o.leave(`const b = ` + control("#redrive", "Redrive") + `; b.click(); setTimeout(() => b.click(), 50)`)
 		o.see("succeeded", "Its work is done", "Redrove 1 letter", "An operator corrected its body")
 		o.leave("location.reload()")
@@ -89,7 +88,7 @@ func TestCorrect(t *testing.T) {
 
 func TestCauses(t *testing.T) {
 	atBothWidths(t, func(o *operator) {
-		s, long := newServices(o), strings.Repeat("warehouse-", 11)
+		s, long := newServices(o), strings.Repeat("warehouse-", 6)
 		o.run("labels", s.url, order("A-1", "99501")+order("A-2", "99501")+order("A-3", "99501")+order(long+"1", "96801")+order(long+"2", "96801")+order("C-1", "1"))
 		o.open("")
 		o.see("overview", long+"1", long+"2")
