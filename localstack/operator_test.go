@@ -96,9 +96,9 @@ var dead, succeeded = ops.Filter{State: record.Dead}, ops.Filter{State: record.S
 func TestOperatorRepairsWithTheDocumentedPolicy(t *testing.T) {
 	t.Parallel()
 	o, ctx := operate(t, "labels"), t.Context()
-	o.submit(ops.Submission{}, parcel("A-1", "99501"), parcel("A-2", "99501"), parcel("B-1", "1"), parcel("C-1", "x"))
+	o.submit(ops.Submission{}, parcel("A-1", "99501"), parcel("A-2", "99501"), parcel("A-3", "99501"), parcel("B-1", "1"), parcel("C-1", "x"))
 	alaska := ops.Redrive{}
-	alaska.Cause = o.await(dead, 4, 4).Summary.Causes[0].ID
+	alaska.Cause = o.await(dead, 5, 5).Summary.Causes[0].ID
 	o.services.Carrier.OpenAlaska()
 
 	for _, operation := range []string{"DescribeTable", "Scan", "GetQueueAttributes", "ReceiveMessage", "GetItem", "SendMessage"} {
@@ -107,10 +107,10 @@ func TestOperatorRepairsWithTheDocumentedPolicy(t *testing.T) {
 			t.Errorf("without %s: %+v, %v", operation, out, err)
 		}
 		o.denied.Store("")
-		o.await(dead, 4, 4)
+		o.await(dead, 5, 5)
 	}
-	o.did(2)(o.Redrive(ctx, alaska))
-	o.await(succeeded, 2, 2)
+	o.did(3)(o.Redrive(ctx, alaska))
+	o.await(succeeded, 3, 2)
 
 	b := ops.Selection{Jobs: []string{"labels#job#B-1"}}
 	o.denied.Store("PutItem")
@@ -136,8 +136,8 @@ func TestOperatorRepairsWithTheDocumentedPolicy(t *testing.T) {
 	}
 	o.did(1)(o.ChangeAll(ctx, ops.Filter{Parked: true, Key: "L-2"}, (*record.Record).Abandon))
 	o.did(1)(o.Wake(ctx, ops.Wake{Now: true}))
-	o.await(succeeded, 3, 1)
-	same(o.deployment, "labels", slices.Sorted(maps.Keys(o.services.Carrier.Labels())), "A-1", "A-2", "L-1")
+	o.await(succeeded, 4, 1)
+	same(o.deployment, "labels", slices.Sorted(maps.Keys(o.services.Carrier.Labels())), "A-1", "A-2", "A-3", "L-1")
 	o.checkDocumentedPolicy()
 }
 

@@ -173,7 +173,7 @@ func (v *jobView) relate(ctx context.Context, site *ops.Site) error {
 func (v jobView) changesSoon() bool {
 	switch {
 	case v.Halted(): // its message is still using up its receives
-		return v.NoLetter != "" && v.Followers < fifoSight && time.Since(v.DiedAt) < soon
+		return v.NoLetter != "" && v.Behind == "" && v.Followers < fifoSight && time.Since(v.DiedAt) < soon
 	case v.Sent.Message != "":
 		return v.Successor.ID == "" && time.Since(v.Sent.At) < soon || v.Successor.State == record.Running
 	case v.Waiting.Why != "":

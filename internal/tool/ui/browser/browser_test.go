@@ -49,7 +49,11 @@ func TestCorrect(t *testing.T) {
 		o.leave("location.reload()")
 		o.see("reloaded", "Its work is done")
 		o.leave("history.back()")
-		o.see("back", "Its work is done")
+		o.see("back", "A-2")
+		if must[bool](o, `document.querySelector("#redrive") != null`) { // the browser has kept the old page
+			o.redrive()
+		}
+		o.see("back-again", "Its work is done")
 
 		// The order's other copy is of no more use.
 		o.open("letters")
