@@ -54,6 +54,8 @@ func testExample(t *testing.T, sqskit string) {
 func testNewProject(t *testing.T, sqskit string) {
 	dir := t.TempDir()
 	run(t, dir, sqskit, "init", ".", "--terraform", "--module", "example.com/team/shop")
+	// Without the endpoint, it uses its own queue and table.
+	run(t, dir, "env", "-u", "AWS_ENDPOINT_URL", sqskit, "run", "./functions/orders", "functions/orders/messages.jsonl")
 	run(t, dir, "make")
 	plan := firstPlan(t, dir)
 	run(t, dir, "tofu", "validate")
