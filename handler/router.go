@@ -124,7 +124,7 @@ func (t routeTable) choose(e codec.Envelope, unusable error) (binding, error) {
 	case unusable != nil:
 		return t.unknown, unusable
 	case kind == "":
-		return t.unknown, fmt.Errorf("%w: the message names none, and no route is the Default", engine.ErrUnknownKind)
+		return t.unknown, fmt.Errorf("%w: the message has no attribute %s, and no route is the Default", engine.ErrUnknownKind, codec.KindAttribute)
 	}
 	return t.unknown, fmt.Errorf("%w: no route takes %.128q", engine.ErrUnknownKind, kind)
 }

@@ -70,6 +70,9 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	name, file, err := readMessages(cmd, cfg, args[1:], opts)
+	if _, none := errors.AsType[noMessages](err); none && f.ui { // it waits for the user's own producer
+		name, err = "nothing", nil
+	}
 	if err != nil {
 		return err
 	}
@@ -94,14 +97,15 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) (err error) {
 	}
 
 	stack.Note("for other commands, with any credentials: " + targetOf(stack))
+	stack.Note("for a producer, with any credentials: " + environmentOf(stack))
 	for _, note := range file.Notes {
 		stack.Note(note)
 	}
 	stack.Note(fmt.Sprintf("sending %s to %s", name, stack.Queue.Name))
 	if cfg.Speedup > 1 {
-		stack.Note(fmt.Sprintf("waits are %d times shorter than shown, down to 1s (see --real-time)", cfg.Speedup))
+		stack.Note(fmt.Sprintf("waits are %d times shorter than shown, down to 1s, but rates are real (see --real-time)", cfg.Speedup))
 	}
-	if stack.Queue.FIFO && slices.ContainsFunc(file.Messages[1:], func(m msgfile.Message) bool { return m.MessageGroupId == nil }) {
+	if stack.Queue.FIFO && len(file.Messages) > 1 && slices.ContainsFunc(file.Messages[1:], func(m msgfile.Message) bool { return m.MessageGroupId == nil }) {
 		stack.Note("messages without a FIFO group all go in one (see --group-by)")
 	}
 	if err := stack.Send(ctx, file.Messages); err != nil {
@@ -125,6 +129,15 @@ func targetOf(stack *local.Stack) string {
 		flags += " --table " + stack.Table
 	}
 	return flags + " --queue " + stack.Queue.URL
+}
+
+// environmentOf returns the variables with which job.Connect reaches a run.
+func environmentOf(stack *local.Stack) string {
+	env := "AWS_ENDPOINT_URL=" + *stack.AWS.BaseEndpoint + " AWS_REGION=" + stack.AWS.Region
+	if stack.Table != "" {
+		env += " IDEMPOTENCY_TABLE=" + stack.Table
+	}
+	return env + " QUEUE_URL=" + stack.Queue.URL
 }
 
 func (f *runFlags) config(cmd *cobra.Command, function string) (cfg local.Config, err error) {

@@ -24,6 +24,9 @@ func (f *runFlags) fileOptions() (opts msgfile.Options, err error) {
 	return opts, err
 }
 
+// noMessages is the error for an input that is missing or empty.
+type noMessages struct{ error }
+
 // readMessages reads run's input, which has at least one message: the file if
 // there is one, else what is piped in, else the function's sample.
 func readMessages(cmd *cobra.Command, cfg local.Config, file []string, opts msgfile.Options) (string, msgfile.File, error) {
@@ -37,7 +40,7 @@ func readMessages(cmd *cobra.Command, cfg local.Config, file []string, opts msgf
 		name = "-"
 	default:
 		if name, err = sampleFile(cfg); err != nil {
-			return "", msgfile.File{}, err
+			return "", msgfile.File{}, noMessages{err}
 		}
 	}
 	if name == "-" {
@@ -65,7 +68,7 @@ func readMessages(cmd *cobra.Command, cfg local.Config, file []string, opts msgf
 	case err = <-done:
 	}
 	if err == nil && len(read.Messages) == 0 {
-		err = fmt.Errorf("%s has no messages", name)
+		err = noMessages{fmt.Errorf("%s has no messages", name)}
 	}
 	return name, read, err
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"io"
@@ -75,5 +76,25 @@ func TestRunTellsAFunctionFromAPackage(t *testing.T) {
 	}
 	if err := locate(&local.Config{Function: "./nowhere"}); err == nil || !strings.Contains(err.Error(), "no Go main package") {
 		t.Errorf("error = %v", err)
+	}
+}
+
+func TestRunWithThePageNeedsNoMessages(t *testing.T) {
+	withoutAWS(t)
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
+	printed, out := io.Pipe()
+	go func() {
+		defer out.Close()
+		Main(ctx, []string{"run", "--template", "../local/testdata/template.yaml", "plain", "--ui"}, strings.NewReader(""), out, out)
+	}()
+	var all strings.Builder
+	for lines := bufio.NewScanner(printed); lines.Scan(); {
+		if all.WriteString(lines.Text() + "\n"); strings.HasPrefix(lines.Text(), "0 messages") {
+			interrupt()
+		}
+	}
+	if got := all.String(); ctx.Err() == nil || !strings.Contains(got, "AWS_ENDPOINT_URL=http://127.0.0.1:") {
+		t.Errorf("got:\n%s", got)
 	}
 }
