@@ -14,7 +14,9 @@ const (
 	horizon = 75 * time.Second
 	// farHorizon is the same for a job that cannot be parked.
 	farHorizon = 15 * time.Minute
-	// slack is how much unused time a declared rate may make up for, and
+	// blockRate is the rate above which permits are drawn several at a time.
+	blockRate = 20
+	// slack is how much unused time such a rate may make up for, and
 	// staleAfter how late a permit may be used. Together they stay under 1 s,
 	// so that no 10 s have 10% more calls than the rate allows.
 	slack      = 250 * time.Millisecond
@@ -113,7 +115,7 @@ type demand struct {
 // bounds the writes to the item, whatever the rate. Whole batches leave less unused.
 func (d demand) size(rate float64) int {
 	asking := max(d.asking, 1)
-	size := min(max(2*d.used, asking), int(math.Ceil(rate/20)))
+	size := min(max(2*d.used, asking), int(math.Ceil(rate/blockRate)))
 	if size > asking {
 		size -= size % asking
 	}
@@ -128,7 +130,7 @@ func (s *State) draw(d demand, fresh bool, latestStart time.Time, m moment) (blo
 	rate, _ := s.rate(fresh, m.now)
 	learned := rate != s.limit().Rate
 	earliest := m.now
-	if !learned {
+	if !learned && rate > blockRate {
 		earliest = m.now.Add(-slack)
 	}
 	start := latest(s.Permit, s.HoldUntil, earliest)
