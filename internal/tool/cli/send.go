@@ -7,15 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sqskit/sqskit/internal/text"
 	"github.com/sqskit/sqskit/internal/tool/local"
-	"github.com/sqskit/sqskit/internal/tool/msgfile"
 	"github.com/sqskit/sqskit/internal/tool/ops"
 )
 
 func sendCommand() *cobra.Command {
 	var f targetFlags
 	var sub ops.Submission
-	var groupBy string
+	var input runFlags // of which only those for the file are used
 	var after time.Duration
 	cmd := &cobra.Command{
 		Use:   "send [FILE]",
@@ -30,7 +30,14 @@ queues, choose one with --queue.`,
 			if len(file) == 0 && !piped(cmd.InOrStdin()) {
 				return errors.New("name a file of messages, or pipe them in")
 			}
-			_, read, err := readMessages(cmd, local.Config{}, file, msgfile.Options{GroupBy: groupBy})
+			opts, err := input.fileOptions()
+			if err != nil {
+				return err
+			}
+			_, read, err := readMessages(cmd, local.Config{}, file, opts)
+			for _, note := range read.Notes {
+				fmt.Fprintln(cmd.ErrOrStderr(), text.Line(note))
+			}
 			sub.Messages = read.Messages
 			return err
 		},
@@ -46,7 +53,8 @@ queues, choose one with --queue.`,
 	f.register(flags)
 	flags.StringVar(&sub.Kind, "kind", "", "the jobs' `kind`, for a handler with routes")
 	flags.StringVar(&sub.Group, "group", "", "the message `group`, which a FIFO queue needs")
-	flags.StringVar(&groupBy, "group-by", "", "take each message's group from this `FIELD` of its body, such as customer.id")
+	flags.StringVar(&input.groupBy, "group-by", "", "take each message's group from this `FIELD` of its body, such as customer.id")
+	flags.StringVar(&input.as, "as", "", "read FILE's values as bodies, or as messages in AWS's forms (default by their shape)")
 	flags.Func("after", "start the jobs after this `time`, such as 90m or 2d", ageFlag(&after))
 	flags.Func("at", "start the jobs at this `time`, such as 2026-03-01T09:00:00Z", func(value string) (err error) {
 		if sub.Start, err = time.Parse(time.RFC3339, value); err != nil {
