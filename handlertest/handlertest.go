@@ -24,8 +24,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -83,7 +81,7 @@ func New[T any](tb testing.TB, fn func(context.Context, T) error, cfg handler.Co
 		cfg.RepairQueue = s.repair.url
 	}
 	s.encode, s.payloads = encoderFor(cfg), cfg.Payloads
-	cfg.Name, cfg.Logger, cfg.Metrics = s.name, s.logger(cfg.Logger), cmp.Or(cfg.Metrics, io.Discard)
+	cfg.Name, cfg.Logger, cfg.Metrics = s.name, s.logger(cfg.Logger), metricsTo(cfg.Metrics)
 	s.deploy(func(client handler.SQS, store idempotency.Store) (*handler.Handler, error) {
 		return handler.New(fn, cfg, client, store)
 	})
@@ -128,13 +126,6 @@ func newStack[T any](tb testing.TB, name string, opts Options) *Stack[T] {
 		"RedrivePolicy":     fmt.Sprintf(`{"deadLetterTargetArn":%q,"maxReceiveCount":%d}`, s.dlq.arn, opts.MaxReceiveCount),
 	})
 	return s
-}
-
-func (s *Stack[T]) logger(given *slog.Logger) *slog.Logger {
-	if given == nil {
-		given = slog.New(slog.NewTextHandler(s.t.Output(), nil))
-	}
-	return slog.New(mortalLog{given.Handler()})
 }
 
 func (s *Stack[T]) client() faultyQueue {

@@ -1,9 +1,7 @@
 package handlertest
 
 import (
-	"cmp"
 	"encoding/json"
-	"io"
 	"testing"
 
 	"github.com/sqskit/sqskit/handler"
@@ -25,7 +23,7 @@ func NewRoutes(tb testing.TB, router handler.Router, opts Options, routes ...han
 	if opts.RepairQueue || router.RepairQueue != "" {
 		router.RepairQueue = s.repair.url
 	}
-	router.Name, router.Logger, router.Metrics = s.name, s.logger(router.Logger), cmp.Or(router.Metrics, io.Discard)
+	router.Name, router.Logger, router.Metrics = s.name, s.logger(router.Logger), metricsTo(router.Metrics)
 	s.payloads, s.routed = router.Payloads, true
 	s.deploy(func(client handler.SQS, store idempotency.Store) (*handler.Handler, error) {
 		return router.New(client, store, routes...)
