@@ -75,6 +75,9 @@ func broken(before, r Record) string {
 	}
 	for _, was := range before.Steps {
 		is := r.Step(was.Name)
+		if before.SettledNotDone(was.Name) && is.Finished() {
+			was.Generation-- // the answer was changed, so the effect stands under its old key
+		}
 		if is.Generation < was.Generation || r.State != None && was.Finished() && !is.Finished() && is.Generation == was.Generation {
 			return "a step that may run again kept its key"
 		}
