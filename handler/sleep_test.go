@@ -1,6 +1,7 @@
 package handler_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -192,5 +193,36 @@ func TestALongSleepOutlastsAClockThatIsDownAsItBegins(t *testing.T) {
 		r = newRig(t, config{}, month) // with no clock at all
 		r.want("0", send("a"))
 		equal(t, "reason", r.job("a").Cause.Reason, "retention")
+	})
+}
+
+func TestNoCrashHidesTheStepAfterASleepThatIsOver(t *testing.T) {
+	handlertest.CrashEverywhere(t, func(t *testing.T, opts handlertest.Options) {
+		p := newTrip()
+		deployShip(t, func(ctx context.Context, _ order) error {
+			if err := p.book(ctx, "room", 0); err != nil {
+				return err
+			}
+			if err := handler.SleepUntil(ctx, "wait", time.Now().Add(-time.Hour)); err != nil {
+				return err
+			}
+			return p.book(ctx, "ticket", 0)
+		}, config{Retry: retry.Policy{MaxAttempts: 1}}, opts).Drain()
+		if len(p.booked) == 2 && len(p.cancelled) > 0 {
+			t.Error("the ticket was issued, and the room was cancelled")
+		}
+	})
+}
+
+func TestALongNameDoesNotHideAStepFromAReplay(t *testing.T) {
+	handlertest.CrashEverywhere(t, func(t *testing.T, opts handlertest.Options) {
+		p, name := newTrip(), strings.Repeat("room", 20)
+		s := deployShip(t, func(ctx context.Context, _ order) error {
+			return cmp.Or(p.book(ctx, name, 0), errBad)
+		}, config{Retry: retry.Policy{MaxAttempts: 1}}, opts)
+		s.Drain()
+		if got := s.Job("a"); got.Reason == job.ReasonUnknownOutcome {
+			t.Errorf("got %+v, though no step can have followed", got)
+		}
 	})
 }

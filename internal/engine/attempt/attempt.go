@@ -81,7 +81,7 @@ type run struct {
 	// hasSavedSteps says that the table's copy shows that the job has steps.
 	hasSavedSteps bool
 	observed      func(Result)
-	seen          map[string]bool // step names
+	seen          map[string]bool // step names, as they are stored
 	current       string          // the latest step to start, until it returns
 	ending        rules.Ending    // what steps have noted of it so far
 	failed        []error         // the errors of steps that ran

@@ -32,7 +32,8 @@ func Sleep(ctx context.Context, name string, d time.Duration) error {
 	}
 	r := s.run
 	saved, err := r.admit(step, s.step)
-	if err == nil && !saved.Finished() {
+	begins := err == nil && !saved.Finished()
+	if begins {
 		saved, err = r.beginSleep(step, r.work.Speedup.Real(max(d, 0)))
 	}
 	if err != nil {
@@ -41,16 +42,24 @@ func Sleep(ctx context.Context, name string, d time.Duration) error {
 
 	var end time.Time
 	step.Load = func(stored json.RawMessage) error { return json.Unmarshal(stored, &end) }
-	if err := r.recall(step, saved); err != nil || !time.Now().Before(end) {
+	if err := r.recall(step, saved); err != nil {
 		return err
 	}
-	wait := step.fail(waitError("it sleeps until " + end.Format(time.RFC3339)))
-	wait.until = end
-	r.suspend(wait)
-	return wait
+	if time.Now().Before(end) {
+		wait := step.fail(waitError("it sleeps until " + end.Format(time.RFC3339)))
+		wait.until = end
+		r.suspend(wait)
+		return wait
+	}
+	if begins { // a replay stops at a sleep that was not saved, and would overlook the step after it
+		if err := r.save(); err != nil {
+			return step.fail(err)
+		}
+	}
+	return nil
 }
 
-// beginSleep notes when a sleep ends. The attempt's own write saves that.
+// beginSleep notes when a sleep ends. If the job waits, the attempt's own write saves that.
 func (r *run) beginSleep(step Step, d time.Duration) (saved record.Step, err error) {
 	end, _ := json.Marshal(time.Now().Add(d).UTC()) // a time within a year always encodes
 	if over := r.change(func(rec *record.Record) {

@@ -83,7 +83,7 @@ func (r *run) admit(step Step, inside string) (saved record.Step, err error) {
 		if r.seen == nil {
 			r.seen = map[string]bool{}
 		}
-		r.seen[step.Name] = true
+		r.seen[saved.Name] = true
 		switch {
 		case err != nil:
 			err = r.kill(step, record.Rejected, err)
@@ -109,7 +109,7 @@ func (r *run) misuse(step Step, inside string) error {
 		return errors.New("steps need Config.Key, or a redrive would run them all again")
 	case inside != "":
 		return fmt.Errorf("it was started inside step %s, and steps cannot be nested", inside)
-	case r.seen[step.Name]:
+	case r.seen[record.StepName(step.Name)]:
 		return errors.New("the job has two steps with this name")
 	}
 	return step.Invalid
