@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -220,5 +221,30 @@ func TestACancelNamesAStepThatMayHaveTakenEffect(t *testing.T) {
 		must(t, s.cancel())
 		s.wantEnd(job.Cancelled, "charge", 0)
 		want(t, s.status().Error, "these steps may also have taken effect: charge; it was cancelled")
+	})
+}
+
+// A stalled job's message is in the DLQ, and its last attempt may have done any part of its work.
+func TestACancelOfAJobThatCrashedIntoTheDLQHoldsAndHidesNothing(t *testing.T) {
+	handlertest.CrashEverywhere(t, func(t *testing.T, opts handlertest.Options) {
+		opts.MaxReceiveCount = 1
+		s := (&shop{charge: true}).open(t, opts)
+		s.send()
+		s.stack.Drain()
+		time.Sleep(2 * time.Hour)
+		before, crashed := s.effects(), s.status().State == job.Running
+		if errors.Is(s.cancel(), job.ErrFinished) {
+			return
+		}
+		s.stack.Redrive()
+		s.stack.Drain()
+		switch got := s.status(); {
+		case got.State == job.Dead && got.Reason == job.ReasonUnknownOutcome && s.effects() == before:
+		case got.State == job.Cancelled && s.effects() == "charge post refund":
+		case got.State == job.Cancelled && s.effects() == "" && crashed == strings.Contains(got.Error, "crash"):
+		case got.State == job.Dead && got.Step == "charge" && s.effects() == before:
+		default:
+			t.Errorf("got %+v after %q", s.stack.Job("a"), s.effects())
+		}
 	})
 }

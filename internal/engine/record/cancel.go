@@ -33,9 +33,11 @@ func (r *Record) Cancel(now time.Time) error {
 
 	r.Cancelling = true
 	switch {
-	case !r.HasCompensations() && !r.inDoubt() && !(r.Crashed(now) && len(r.Steps) > 0):
+	case !r.HasCompensations() && !r.inDoubt() && (!r.Crashed(now) || len(r.Steps) == 0):
+		if r.Cause = CauseOfCancel; r.Interrupted || r.Crashed(now) {
+			r.Cause.Error += " after a crash, so its work may have taken effect"
+		}
 		r.close(Attempt{Why: WhyCancelled}, now)
-		r.Cause = CauseOfCancel
 		r.nameDoubts()
 		r.finishCancel()
 	case r.State == Retrying:

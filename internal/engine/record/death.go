@@ -35,8 +35,8 @@ func (r *Record) Die(c Cause, now time.Time) {
 //
 // It is the first of two parts of the state Compensating. In it the function
 // runs on its saved results, and starts no step. If it comes to its end, the job
-// has succeeded after all. Otherwise the steps that it came to are in doubt, and
-// the second part undoes the finished steps only if there are none.
+// has succeeded after all, unless it was cancelled. Otherwise the steps that it came
+// to are in doubt, and the second part undoes the finished steps only if there are none.
 func (r Record) Replaying() bool { return r.State == Compensating && r.Interrupted }
 
 // Replayed closes a replay that did not finish the job, and goes on with its

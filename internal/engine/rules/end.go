@@ -78,7 +78,9 @@ func judge(r record.Record, e Ending, f Facts) Plan {
 	// After an interruption, the first unfinished steps are the ones that may have
 	// started. They now carry the doubt. There are none if the function ran past
 	// its finished steps to a verdict of its own.
-	conclusive := e.ReachedStep || !e.FellShort && (e.Failure.Class == retry.Permanent || e.Failure.Postponed)
+	finished := e.Failure.Class == "" || e.Failure.Class == retry.Skip
+	overruled := finished && r.Cancelling // whoever cancelled it was told that it will be undone
+	conclusive := e.ReachedStep || !e.FellShort && (e.Failure.Class == retry.Permanent || e.Failure.Postponed || overruled)
 
 	switch settled := r.Unsettled() == ""; {
 	case r.State == record.Compensating && !r.Replaying():
@@ -86,7 +88,7 @@ func judge(r record.Record, e Ending, f Facts) Plan {
 			r.Compensated(f.Now)
 			return write(r)
 		}
-	case r.Replaying() && (e.ReachedStep || e.Failure.Class != "" && e.Failure.Class != retry.Skip && !e.OutOfTime()):
+	case r.Replaying() && (e.ReachedStep || overruled || !finished && !e.OutOfTime()):
 		r.Replayed(conclusive, f.Now)
 		return write(r)
 	case settled && e.Failure.Class == "":
