@@ -62,14 +62,14 @@ func TestEachExtendedClientsPointerIsLoadedThroughAnOutage(t *testing.T) {
 }
 
 func TestAPointerThatCannotBeLoadedIsDeadAndCanBeRedriven(t *testing.T) {
-	for fault, after := range map[error]time.Duration{errBad: 0, errDown: time.Hour} {
+	for fault, after := range map[error]time.Duration{errBad: 0, errDown: 2 * time.Hour} {
 		scenario(t, func(t *testing.T) {
 			b, began := &bucket{`{"id":"a"}`, fault, time.Now().Add(oneDay)}, time.Now()
 			s := deployed(t, succeed, config{Payloads: b}, handlertest.Options{})
 			s.SendMessage(handlertest.Message{Body: javaPointer})
 			s.Drain()
 			got, took := s.DeadLetters()[0].Job, time.Since(began)
-			if got.Reason != job.ReasonBadBody || !strings.Contains(got.Error, fault.Error()) || took < after || took > after+16*time.Minute {
+			if got.Reason != job.ReasonBadBody || !strings.Contains(got.Error, fault.Error()) || took < after || took > 2*after+time.Minute {
 				t.Errorf("after %v, got %+v", took, got)
 			}
 			b.failsUntil = time.Time{}
@@ -78,6 +78,17 @@ func TestAPointerThatCannotBeLoadedIsDeadAndCanBeRedriven(t *testing.T) {
 			equal(t, "after a redrive", s.Job("a").State, job.Succeeded)
 		})
 	}
+}
+
+func TestAnOldMessageOutlastsAFailedLoad(t *testing.T) {
+	scenario(t, func(t *testing.T) {
+		b := &bucket{`{"id":"a"}`, errDown, time.Now().Add(3*time.Hour + time.Minute)}
+		s := deployed(t, succeed, config{Payloads: b}, handlertest.Options{})
+		s.SendMessage(handlertest.Message{Body: javaPointer})
+		time.Sleep(3 * time.Hour) // in a backlog
+		s.Drain()
+		equal(t, "the job", s.Job("a").State, job.Succeeded)
+	})
 }
 
 func TestALargeJobIsSentAsAPointerAndCanBeParked(t *testing.T) {
