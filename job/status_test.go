@@ -75,6 +75,17 @@ func TestAJobStartsAYearAheadAndIsYoungThen(t *testing.T) {
 	})
 }
 
+func TestADeadJobThatIsSentAgainForLaterDoesNotAgeMeanwhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := (&shop{fail: map[string]error{"post": errBad}, config: handler.Config[parcel]{Retry: retry.Policy{MaxAge: time.Hour}}}).open(t, handlertest.Options{})
+		s.send()
+		s.wantEnd(job.Dead, "post", 1)
+		s.fail = nil
+		s.send(job.After(3 * time.Hour))
+		s.wantEnd(job.Succeeded, "post post", 1)
+	})
+}
+
 func TestALookupSaysWhatItLacks(t *testing.T) {
 	store := &idempotency.Memory{}
 	for cause, client := range map[string]*job.Client{

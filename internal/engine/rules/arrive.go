@@ -78,6 +78,9 @@ func begin(r *record.Record, me record.Message, a Arrival, f Facts) {
 	if a.Start.After(start) {
 		start = start.Add(f.Speedup.Real(a.Start.Sub(start)))
 	}
+	if !r.FirstSent.IsZero() && start.After(r.FirstSent) { // it is sent again, and keeps the age that it has
+		r.Slept += min(start.Sub(f.Message.Sent), start.Sub(r.FirstSent))
+	}
 	r.Begin(me, a.Fingerprint, start, f.Now)
 	if r.State == record.Retrying && !a.Start.IsZero() && start.After(f.Now) {
 		r.Wait(start, start)
