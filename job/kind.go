@@ -35,7 +35,7 @@ type Kind[T any] struct {
 	// every job. It has 1 to 128 printable bytes, without #.
 	Name string
 	// Key identifies a job among those of its kind. Sending needs it, since SQS
-	// can turn one send into two messages.
+	// can turn one send into two messages. It may use only what the body keeps.
 	Key func(T) string
 	// Group, if set, gives the message group: the unit of order on a FIFO queue,
 	// and the tenant on a standard one. On a FIFO queue the default is the key.

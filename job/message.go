@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/aws/aws-lambda-go/events"
 	"github.com/aws/aws-sdk-go-v2/service/sqs/types"
 
 	"github.com/sqskit/sqskit/internal/engine/codec"
@@ -106,10 +107,7 @@ func (k Kind[T]) message(ctx context.Context, s sending, index int, payload T) (
 	if group != "" {
 		m.entry.MessageGroupId = new(groupID(group))
 	}
-	body, err := encode(payload)
-	if err == nil && key == "" {
-		err = errors.New("its key is empty")
-	}
+	body, err := k.encode(payload, key)
 	if err != nil {
 		return m, retry.Mark(retry.Permanent, err)
 	}
@@ -156,8 +154,8 @@ func (m *message) setBody(ctx context.Context, s sending, body string) error {
 // JSON may hold these two characters as they are, and SQS refuses them.
 var escapeNoncharacters = strings.NewReplacer("\ufffe", `\ufffe`, "\uffff", `\uffff`)
 
-// encode returns a payload's body, if the handler would accept it.
-func encode[T any](payload T) (string, error) {
+// encode returns a payload's body, if the handler would read the same job from it.
+func (k Kind[T]) encode(payload T, key string) (string, error) {
 	body, err := codec.Encode(payload)
 	if err != nil {
 		return "", err
@@ -168,8 +166,19 @@ func encode[T any](payload T) (string, error) {
 	if body == "" {
 		return "", errors.New("its body is empty")
 	}
-	_, err = codec.NewDecoder[T](nil, false).Value(body)
-	return body, err
+	decoder := codec.NewDecoder[T](nil, false)
+	if read, err := decoder.Payload(codec.Open(events.SQSMessage{Body: body})); err != nil || read != body {
+		return "", errors.New("the handler would take its body for an envelope or an S3 pointer; put it in a field")
+	}
+	switch received, err := decoder.Value(body); {
+	case err != nil:
+		return "", err
+	case key == "":
+		return "", errors.New("its key is empty")
+	case k.Key(received) != key:
+		return "", fmt.Errorf("its key is %.128q, and the handler would find %.128q; Key must use only what the body keeps", key, k.Key(received))
+	}
+	return body, nil
 }
 
 // groupID returns the group itself if SQS allows that, and otherwise its digest.

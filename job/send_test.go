@@ -211,13 +211,23 @@ type weighed struct{ Grams int }
 
 func (w weighed) Validate() error { return fmt.Errorf("%d g is too light", w.Grams) }
 
+// A tenanted payload leaves its tenant out of its body.
+type tenanted struct {
+	Tenant string `json:"-"`
+	ID     string
+}
+
 func TestWhatCannotBeSentIsAPermanentErrorThatNamesTheCause(t *testing.T) {
 	ctx, queue, a := t.Context(), &spy{}, parcel{ID: "a"}
 	client, crowded := queue.client("q"), queue.client("q")
 	crowded.Attributes = func(context.Context) map[string]string {
 		return map[string]string{"a": "1", "b": "1", "c": "1", "d": "1", "e": "1", "f": "1", "g": "1"}
 	}
+	text := job.Kind[string]{Name: "text", Key: func(string) string { return "k" }}
 	for cause, err := range map[string]error{
+		`would find "/1"`:           job.Kind[tenanted]{Name: "t", Key: func(v tenanted) string { return v.Tenant + "/" + v.ID }}.Send(ctx, client, tenanted{"x", "1"}),
+		"for an envelope":           text.Send(ctx, client, `{"Type":"Notification","TopicArn":"t","Message":"inner"}`),
+		"an S3 pointer":             text.Send(ctx, client, `["software.amazon.payloadoffloading.PayloadS3Pointer",{"s3BucketName":"b","s3Key":"k"}]`),
 		"a FIFO queue cannot delay": ship.Send(ctx, queue.client("q.fifo"), a, job.After(time.Minute)),
 		"more than a year":          ship.Send(ctx, client, a, job.After(367*24*time.Hour)),
 		"over 15 minutes ahead":     ship.Send(ctx, client, parcel{ID: "a", Note: strings.Repeat("x", 60<<10)}, job.After(time.Hour)),
