@@ -42,7 +42,8 @@ func Abort(err error) error { return attempt.Abort(err) }
 
 // A Death tells [Config].OnDead why a message is bound for the DLQ or the repair queue.
 type Death struct {
-	// Kind and Key name the job. Key is empty if the body could not be read.
+	// Kind and Key name the job. Key is empty if the body could not be read,
+	// and both are if no route took the message.
 	Kind, Key string
 	// Reason is one of those in package job, such as "exhausted".
 	Reason string
