@@ -40,7 +40,7 @@ func (d Decoder[T]) Payload(e Envelope) (string, error) {
 	case d.wantsSNS && e.sns != "":
 		payload = e.sns
 	case e.Pointer != nil && d.custom == nil && !d.shape.takesPointer(e):
-		return "", fmt.Errorf("the body is an extended client's pointer to the S3 object %q, which was not loaded",
+		return "", fmt.Errorf("the body is an extended client's pointer to the S3 object %q, which was not loaded: set Config.Payloads",
 			e.Pointer.Bucket+"/"+e.Pointer.Key)
 	}
 	switch {
