@@ -135,7 +135,8 @@ func (f Facts) afterFailure(r record.Record, step string, own *retry.Policy) (ti
 }
 
 // CrashMayEnd reports whether a crash now could end the job before it runs again.
+// One that has crashed already may do so again before it comes this far.
 func (f Facts) CrashMayEnd(r record.Record) bool {
 	_, more := f.Policy.Next(r.Failures.Plus(retry.Crash), retry.Failure{Class: retry.Crash}, 0)
-	return !more || f.Policy.MaxAge > 0 || f.OnLastReceive(r)
+	return !more || r.Interrupted || f.Policy.MaxAge > 0 || f.OnLastReceive(r)
 }

@@ -48,6 +48,7 @@ func TestLast(t *testing.T) {
 		{"a first attempt", given{running}, false, false, false},
 		{"the ninth", given{running, failedBefore(retry.Transient, 8)}, false, false, false},
 		{"the tenth", given{running, failedBefore(retry.Transient, 9)}, true, true, true},
+		{"after a crash", given{running, failedBefore(retry.Crash, 1), interrupted}, false, false, true},
 		{"after two crashes", given{running, failedBefore(retry.Crash, 2)}, false, false, true},
 		{"the last receive", given{running, lastReceive}, true, false, true},
 		{"the last receive, with a clock", given{running, lastReceive, clock}, false, false, true},
