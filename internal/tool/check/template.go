@@ -24,7 +24,7 @@ func Stacks(stacks []*sam.Template, only string, opts Options) (Report, error) {
 		return report, err
 	}
 	for _, t := range stacks {
-		src, before := template{t, wordingOf(t.Format)}, len(report.Functions)
+		src, before := template{t, stacks, wordingOf(t.Format)}, len(report.Functions)
 		for _, f := range t.Functions {
 			if len(f.Events) > 0 && (chosen == nil || chosen == f) {
 				report.add(src, src.say, f, opts)
@@ -55,19 +55,7 @@ func choose(stacks []*sam.Template, name string) (chosen *sam.Function, err erro
 	if name == "" {
 		return nil, nil
 	}
-	all := *stacks[0]
-	all.Functions = nil
-	for _, t := range stacks {
-		all.Functions = append(all.Functions, t.Functions...)
-	}
-	// The last part of a construct's path or of a Terraform address is enough.
-	found := slices.DeleteFunc(slices.Clone(all.Functions), func(f *sam.Function) bool {
-		return !strings.HasSuffix(f.ID, "/"+name) && !strings.HasSuffix(f.ID, "."+name)
-	})
-	if len(found) == 1 {
-		name = found[0].ID
-	}
-	if chosen, err = all.Function(name); err == nil && len(chosen.Events) == 0 {
+	if _, chosen, err = sam.FindFunction(stacks, name); err == nil && len(chosen.Events) == 0 {
 		err = fmt.Errorf("%s has no SQS event, so there is nothing to check", chosen.ID)
 	}
 	return chosen, err
@@ -76,7 +64,8 @@ func choose(stacks []*sam.Template, name string) (chosen *sam.Function, err erro
 // template is the source for a deployment that is read from files.
 type template struct {
 	*sam.Template
-	say *wording
+	stacks []*sam.Template // all of the deployment
+	say    *wording
 }
 
 func (t template) absent(kind, name string) error {
@@ -106,19 +95,30 @@ func (template) allows(f *sam.Function, action, arn string) (bool, error) {
 
 func (template) clocks(f *sam.Function) ([]*sam.Clock, error) { return f.Clocks, f.ClocksErr }
 
+// readers includes those in other stacks. Stages may have equal ARNs, so there the queue must be the very same.
 func (t template) readers(arn string) (readers []reader, _ error) {
-	for _, f := range t.Functions {
-		for _, e := range f.Events {
-			if e.QueueARN.Value == arn && e.Enabled.Value {
-				readers = append(readers, reader{f, e})
+	q := t.Queue(arn)
+	for _, stack := range t.stacks {
+		for _, f := range stack.Functions {
+			for _, e := range f.Events {
+				if e.QueueARN.Value == arn && e.Enabled.Value && (stack == t.Template || q != nil && e.Queue == q) {
+					readers = append(readers, reader{f, e})
+				}
 			}
 		}
 	}
 	return readers, nil
 }
 
-func (t template) feeders(dlq *sam.Queue) ([]*sam.Queue, error) {
-	return slices.DeleteFunc(slices.Clone(t.Queues), func(q *sam.Queue) bool { return q.DLQARN.Value != dlq.ARN }), nil
+func (t template) feeders(dlq *sam.Queue) (feeders []*sam.Queue, _ error) {
+	for _, stack := range t.stacks {
+		for _, q := range stack.Queues {
+			if q.DLQ == dlq && !slices.Contains(feeders, q) {
+				feeders = append(feeders, q)
+			}
+		}
+	}
+	return feeders, nil
 }
 
 func (t template) hint() string { return t.say.hint }

@@ -18,6 +18,7 @@ import (
 
 type runFlags struct {
 	template, pkg, endpoint     string
+	configEnv, configFile       string
 	groupBy, kind, as           string
 	env, parameters, attributes []string
 	realTime, json, ui          bool
@@ -44,7 +45,8 @@ messages.jsonl.`,
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.template, "template", "", "SAM or CloudFormation template (default template.yaml)")
+	flags.StringVar(&f.template, "template", "", "a SAM or CloudFormation template, a cdk.out or .serverless folder, or a project's folder (default this folder)")
+	samconfigFlags(flags, &f.configEnv, &f.configFile)
 	flags.StringVar(&f.pkg, "package", "", "run the Go package in this `FOLDER` in place of the function's own code")
 	flags.StringArrayVar(&f.parameters, "parameter", nil, "set a template parameter, as `NAME=VALUE` (repeatable)")
 	flags.StringArrayVar(&f.env, "env", nil, "set a variable in the function's environment, as `NAME=VALUE` (repeatable)")
@@ -142,6 +144,7 @@ func environmentOf(stack *local.Stack) string {
 
 func (f *runFlags) config(cmd *cobra.Command, function string) (cfg local.Config, err error) {
 	cfg = local.Config{Template: f.template, Function: function, Package: f.pkg, FIFO: f.groupBy != "", Endpoints: local.Endpoints{Default: f.endpoint}}
+	cfg.ConfigEnv, cfg.ConfigFile = f.configEnv, f.configFile
 	if f.endpoint == "" {
 		cfg.Endpoints = local.Endpoints{
 			Default:  os.Getenv("AWS_ENDPOINT_URL"),

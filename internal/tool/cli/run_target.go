@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sqskit/sqskit/internal/tool/local"
+	"github.com/sqskit/sqskit/internal/tool/project"
 	"github.com/sqskit/sqskit/internal/tool/sam"
 )
 
@@ -17,13 +18,18 @@ func locate(cfg *local.Config) error {
 		return nil
 	}
 	name := cfg.Function
-	template, err := sam.Find()
+	template, err := project.Find(".")
 	cfg.Template = template
 	code, isCode := sam.CodeAt(name)
 	isPath := strings.HasPrefix(name, ".") || strings.ContainsAny(name, `/\`) || strings.HasSuffix(name, ".zip")
 	switch {
 	case cfg.Package != "", err == nil && !isPath:
 		return err
+	case !isCode && isPath && err == nil && !strings.HasPrefix(name, "."): // a construct's path has slashes too
+		if _, _, err := cfg.Load(sam.Options{}); err != nil {
+			return fmt.Errorf("%s is no Go main package, and %w", name, err)
+		}
+		return nil
 	case !isCode && isPath:
 		return fmt.Errorf("%s is no Go main package, and no zip or folder with a bootstrap", name)
 	case !isCode:
@@ -37,16 +43,21 @@ func locate(cfg *local.Config) error {
 
 // functionWith returns the id of the template's only function that has this code, or "".
 func functionWith(cfg local.Config, code sam.Code) string {
-	t, err := sam.Load(cfg.Template, sam.Options{Parameters: cfg.Parameters})
+	if cfg.Template == "" {
+		return ""
+	}
+	stacks, err := cfg.Stacks(sam.Options{})
 	want, statErr := os.Stat(code.Path)
 	if err != nil || statErr != nil {
 		return ""
 	}
 	var ids []string
-	for _, f := range t.Functions {
-		if own, err := t.Code(f); err == nil && own.Kind == code.Kind {
-			if info, err := os.Stat(own.Path); err == nil && os.SameFile(info, want) {
-				ids = append(ids, f.ID)
+	for _, t := range stacks {
+		for _, f := range t.Functions {
+			if own, err := t.Code(f); err == nil && own.Kind == code.Kind {
+				if info, err := os.Stat(own.Path); err == nil && os.SameFile(info, want) {
+					ids = append(ids, f.ID)
+				}
 			}
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"testing/fstest"
 )
 
-// project writes files to a new folder, with a template whose function F has these attributes.
-func project(t *testing.T, attributes string, files map[string]string) string {
+// writeProject writes files to a new folder, with a template whose function F has these attributes.
+func writeProject(t *testing.T, attributes string, files map[string]string) string {
 	dir, tree := t.TempDir(), fstest.MapFS{}
 	files["template.yaml"] = "Resources: {F: {Type: AWS::Serverless::Function, " + attributes + "}}"
 	for name, data := range files {
@@ -46,9 +46,9 @@ func TestShippedCodeIsWhatRuns(t *testing.T) {
 	}
 	const decoy, custom = "package main\nfunc main() {}\n", "Properties: {Runtime: provided.al2023, Timeout: 60, CodeUri: "
 	for name, template := range map[string]string{
-		"folder": project(t, custom+".}", map[string]string{"bootstrap": string(data), "main.go": decoy}),
-		"zip":    project(t, custom+"f.zip}", map[string]string{"f.zip": zipOf(t, "bootstrap", string(data))}),
-		"make": project(t, "Metadata: {BuildMethod: makefile}, "+custom+".}", map[string]string{
+		"folder": writeProject(t, custom+".}", map[string]string{"bootstrap": string(data), "main.go": decoy}),
+		"zip":    writeProject(t, custom+"f.zip}", map[string]string{"f.zip": zipOf(t, "bootstrap", string(data))}),
+		"make": writeProject(t, "Metadata: {BuildMethod: makefile}, "+custom+".}", map[string]string{
 			"main.go": decoy, "Makefile": "build-F: " + plain + "\n\tcp $< $(ARTIFACTS_DIR)/bootstrap\n",
 		}),
 	} {
@@ -65,7 +65,7 @@ func TestShippedCodeIsWhatRuns(t *testing.T) {
 
 // The program here only says where it is from and exits, so the start fails after that.
 func TestProgramForAnotherMachineIsBuiltAgain(t *testing.T) {
-	template := project(t, "Properties: {Runtime: provided.al2023, CodeUri: dist}", map[string]string{
+	template := writeProject(t, "Properties: {Runtime: provided.al2023, CodeUri: dist}", map[string]string{
 		"go.mod": "module shop\n", "main.go": "package main\nfunc main() {}\n",
 		"worker/main.go": "package main\nvar tag string\nfunc main() { println(\"worker\", tag) }\n",
 	})
@@ -89,12 +89,12 @@ func TestCodeIsRefused(t *testing.T) {
 	t.Parallel()
 	const custom = "Properties: {Runtime: provided.al2023, CodeUri: "
 	for want, template := range map[string]string{
-		"is a container image\nTo run a Go package": project(t, "Properties: {PackageType: Image}", map[string]string{}),
-		"build it first":        project(t, custom+"f.zip}", map[string]string{}),
-		"has no file bootstrap": project(t, custom+"f.zip}", map[string]string{"f.zip": zipOf(t, "dist/bootstrap", "x")}),
-		"is not a Go program":   project(t, custom+".}", map[string]string{"bootstrap": "#!/bin/sh\n"}),
+		"is a container image\nTo run a Go package": writeProject(t, "Properties: {PackageType: Image}", map[string]string{}),
+		"build it first":        writeProject(t, custom+"f.zip}", map[string]string{}),
+		"has no file bootstrap": writeProject(t, custom+"f.zip}", map[string]string{"f.zip": zipOf(t, "dist/bootstrap", "x")}),
+		"is not a Go program":   writeProject(t, custom+".}", map[string]string{"bootstrap": "#!/bin/sh\n"}),
 		// This stands in for the SDK, and makes no call.
-		"AWS SDK for Go v1": project(t, custom+".}", map[string]string{
+		"AWS SDK for Go v1": writeProject(t, custom+".}", map[string]string{
 			"go.mod":                 "module github.com/aws/aws-sdk-go\n",
 			"aws/request/request.go": "package request\ntype Request struct{}\n//go:noinline\nfunc (*Request) Send() {}\n",
 			"main.go":                "package main\nimport \"github.com/aws/aws-sdk-go/aws/request\"\nfunc main() { println(\"started\"); new(request.Request).Send() }\n",

@@ -47,6 +47,9 @@ func newPlan(t *sam.Template, f *sam.Function, cfg Config, opts sam.Options) (*p
 	if cfg.Template == "" {
 		p.note("with no template, %s gets a queue, a DLQ, a table and a timeout of %v", cfg.Package, f.Timeout.Value)
 	}
+	for _, note := range t.Notes {
+		p.note("%s", strings.TrimSuffix(fmt.Sprintf("%s: %s. %s", note.Pos, note.Text, note.Advice), ". "))
+	}
 	if len(f.Events) == 0 {
 		p.event = defaults.Functions[0].Events[0]
 		p.note("%s: %s has no SQS event, so this run gives it a stand-in queue", f.Pos, f.ID)

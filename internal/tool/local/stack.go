@@ -33,11 +33,13 @@ const DefaultSpeedup = 60
 
 // Config says what to run. It needs a Template and a Function, or else a Package.
 type Config struct {
-	Template   string            // the file's path
-	Function   string            // as [sam.Template.Function] takes it
+	Template   string            // a file or a folder, as [project.Read] takes it
+	Function   string            // as [sam.FindFunction] takes it
 	Package    string            // as [sam.CodeAt] takes it; it replaces the function's own code
 	FIFO       bool              // with no template, makes the queue a FIFO queue
-	Parameters map[string]string // of the template
+	Parameters map[string]string // of the template; they win over samconfig's
+	ConfigFile string            // as in [project.Options]
+	ConfigEnv  string            // as in [project.Options]
 	Env        map[string]string // overrides the function's environment
 	Endpoints  Endpoints
 

@@ -3,9 +3,9 @@ package local
 import (
 	_ "embed"
 	"errors"
-	"slices"
-	"strings"
+	"fmt"
 
+	"github.com/sqskit/sqskit/internal/tool/project"
 	"github.com/sqskit/sqskit/internal/tool/sam"
 )
 
@@ -20,10 +20,21 @@ func defaultTemplate(opts sam.Options, fifo bool) (*sam.Template, error) {
 	return sam.Parse("the default template", defaultYAML, opts)
 }
 
+// Stacks returns the stacks in cfg.Template, with the Region, account and names that opts gives.
+func (cfg Config) Stacks(opts sam.Options) ([]*sam.Template, error) {
+	stacks, err := project.Read(cfg.Template, project.Options{
+		Parameters: cfg.Parameters, ConfigFile: cfg.ConfigFile, ConfigEnv: cfg.ConfigEnv, Local: &opts,
+	})
+	if err == nil && stacks[0].Format == sam.Terraform {
+		return nil, fmt.Errorf("%s is from Terraform, which a run does not read; leave out --template, and name the function's package or zip by its path", cfg.Template)
+	}
+	return stacks, err
+}
+
 // Load returns the template and the function that a run of cfg would use.
 func (cfg Config) Load(opts sam.Options) (*sam.Template, *sam.Function, error) {
 	if cfg.Template == "" {
-		if len(cfg.Parameters) > 0 {
+		if len(cfg.Parameters) > 0 || cfg.ConfigFile+cfg.ConfigEnv != "" {
 			return nil, nil, errors.New("there is no template to take a parameter; set the function's variables with --env")
 		}
 		t, err := defaultTemplate(opts, cfg.FIFO)
@@ -32,28 +43,9 @@ func (cfg Config) Load(opts sam.Options) (*sam.Template, *sam.Function, error) {
 		}
 		return t, t.Functions[0], nil
 	}
-	opts.Parameters = cfg.Parameters
-	t, err := sam.Load(cfg.Template, opts)
+	stacks, err := cfg.Stacks(opts)
 	if err != nil {
 		return nil, nil, err
 	}
-	f, err := t.Function(cfg.Function)
-	if err != nil {
-		named := slices.DeleteFunc(slices.Clone(t.Functions), func(f *sam.Function) bool {
-			return !strings.EqualFold(authorsName(t.Format, f.ID), strings.ReplaceAll(cfg.Function, "/", ""))
-		})
-		if len(named) == 1 {
-			return t, named[0], nil
-		}
-	}
-	return t, f, err
-}
-
-// authorsName returns a logical id without what the CDK or Serverless has added to it.
-func authorsName(format sam.Format, id string) string {
-	const hash = 8 // characters
-	if format == sam.CDK && len(id) > hash {
-		return id[:len(id)-hash]
-	}
-	return strings.TrimSuffix(id, "LambdaFunction")
+	return sam.FindFunction(stacks, cfg.Function)
 }

@@ -17,10 +17,16 @@ const manifestFile = "manifest.json"
 // artifact is an entry of a cloud assembly's manifest.
 type artifact struct {
 	Type, Environment      string
-	Properties             struct{ TemplateFile, DirectoryName, StackName string }
+	Properties             struct{ File, TemplateFile, DirectoryName, StackName string }
 	Dependencies           []string
 	Metadata               metadata
 	AdditionalMetadataFile string
+}
+
+// asset is an entry of an asset manifest.
+type asset struct {
+	Source       struct{ Path string }
+	Destinations map[string]struct{ ObjectKey string }
 }
 
 // metadata is what the CDK records of each construct, by its path.
@@ -106,8 +112,12 @@ func (a *assembly) stack(id string) (*sam.Template, error) {
 	if region == "unknown-region" {
 		region = a.opts.Region
 	}
+	assets, err := a.assets(art)
+	if err != nil {
+		return nil, err
+	}
 	t, err := sam.Load(filepath.Join(a.dir, art.Properties.TemplateFile),
-		sam.Options{Saved: a.opts.Parameters, Region: region, Stack: name, Unnamed: name + "-", Imports: a.exports})
+		a.opts.place(sam.Options{Saved: a.opts.Parameters, Region: region, Stack: name, Unnamed: name + "-", Imports: a.exports, Assets: assets}))
 	if err != nil {
 		return nil, err
 	}
@@ -117,6 +127,7 @@ func (a *assembly) stack(id string) (*sam.Template, error) {
 	}
 	rename(t, paths)
 	t.Format, t.Queues, t.Tables = sam.CDK, union(t.Queues, used.Queues), union(t.Tables, used.Tables)
+	relink(t)
 	for _, output := range t.Outputs.All() {
 		export, _ := output.Get("Export", "Name").Text() // an import of what is unresolved is reported where it is used
 		if value, err := output.Get("Value").Text(); export != "" && err == nil {
@@ -127,7 +138,39 @@ func (a *assembly) stack(id string) (*sam.Template, error) {
 	return t, nil
 }
 
-// paths returns the path of each construct, by its logical id.
+// relink points events and redrive policies at the queues that t has from other stacks.
+func relink(t *sam.Template) {
+	for _, q := range t.Queues {
+		q.DLQ = cmp.Or(q.DLQ, t.Queue(q.DLQARN.Value))
+	}
+	for _, f := range t.Functions {
+		for _, e := range f.Events {
+			e.Queue = cmp.Or(e.Queue, t.Queue(e.QueueARN.Value))
+		}
+	}
+}
+
+// assets returns the path of each file that a stack uploads, by its key in S3.
+func (a *assembly) assets(stack artifact) (map[string]string, error) {
+	paths := map[string]string{}
+	for _, id := range stack.Dependencies {
+		if a.artifacts[id].Type != "cdk:asset-manifest" {
+			continue
+		}
+		manifest, err := readJSON[struct{ Files map[string]asset }](filepath.Join(a.dir, a.artifacts[id].Properties.File))
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range manifest.Files {
+			for _, destination := range file.Destinations {
+				paths[destination.ObjectKey] = file.Source.Path
+			}
+		}
+	}
+	return paths, nil
+}
+
+// paths returns the path of each construct, by its id in the model.
 func (a *assembly) paths(art artifact) (map[string]string, error) {
 	all := metadata{}
 	maps.Copy(all, art.Metadata)
@@ -138,14 +181,25 @@ func (a *assembly) paths(art artifact) (map[string]string, error) {
 		}
 		maps.Copy(all, more)
 	}
-	paths := map[string]string{}
+	ids := map[string]string{}
 	for path, entries := range all {
 		for _, entry := range entries {
 			var id string
 			if entry.Type == "aws:cdk:logicalId" && json.Unmarshal(entry.Data, &id) == nil {
-				paths[id] = strings.TrimSuffix(strings.TrimPrefix(path, "/"), "/Resource")
+				ids[path] = id
 			}
 		}
+	}
+	paths := map[string]string{}
+	for path, id := range ids {
+		var parent, stacks string
+		for part := range strings.SplitSeq(strings.TrimPrefix(path, "/"), "/") {
+			parent += "/" + part
+			if stack, nested := ids[parent+".NestedStack/"+part+".NestedStackResource"]; nested {
+				stacks += stack + "/"
+			}
+		}
+		paths[stacks+id] = strings.TrimSuffix(strings.TrimPrefix(path, "/"), "/Resource")
 	}
 	return paths, nil
 }

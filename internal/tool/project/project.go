@@ -26,6 +26,17 @@ type Options struct {
 	Region     string
 	ConfigFile string // default samconfig.toml, .yaml or .yml beside the template
 	ConfigEnv  string // default "default"
+
+	// Local, if not nil, replaces the deployment's Region, account, prefix of names and endpoint.
+	Local *sam.Options
+}
+
+// place returns what a stack is read with.
+func (o Options) place(stack sam.Options) sam.Options {
+	if l := o.Local; l != nil {
+		stack.Region, stack.Account, stack.Prefix, stack.Endpoint = l.Region, l.Account, l.Prefix, l.Endpoint
+	}
+	return stack
 }
 
 // Read returns the stacks in a file or a folder.
@@ -42,18 +53,35 @@ func Read(path string, opts Options) ([]*sam.Template, error) {
 
 const packagedTemplate = "cloudformation-template-update-stack.json"
 
-func readFolder(dir string, opts Options) ([]*sam.Template, error) {
-	file := firstIn(dir, "template.yaml", "template.yml", "template.json",
-		"cdk.out/"+manifestFile, ".serverless/"+packagedTemplate, packagedTemplate, manifestFile)
-	switch filepath.Base(file) {
-	case manifestFile:
-		return readAssembly(filepath.Dir(file), opts)
-	case packagedTemplate:
-		return readPackage(file, opts)
-	case ".":
-		return nil, fmt.Errorf("%s has no template.yaml, template.yml, template.json, cdk.out or .serverless; %s", dir, nextStep(dir))
+// Find returns the template, or else the output of the CDK or Serverless, in a project's folder.
+func Find(dir string) (string, error) {
+	if file := firstIn(dir, "template.yaml", "template.yml", "template.json"); file != "" {
+		return file, nil
 	}
-	return Read(file, opts)
+	if file := firstIn(dir, "cdk.out/"+manifestFile, ".serverless/"+packagedTemplate); file != "" {
+		return filepath.Dir(file), nil
+	}
+	if dir == "." {
+		dir = "this folder"
+	}
+	return "", fmt.Errorf("%s has no template.yaml, template.yml, template.json, cdk.out or .serverless", dir)
+}
+
+func readFolder(dir string, opts Options) ([]*sam.Template, error) {
+	path, err := Find(dir)
+	if err == nil {
+		return Read(path, opts)
+	}
+	switch file := firstIn(dir, packagedTemplate, manifestFile); {
+	case file == "":
+		return nil, fmt.Errorf("%w; %s", err, nextStep(dir))
+	case opts.ConfigFile+opts.ConfigEnv != "":
+		return nil, fmt.Errorf("%s is from the CDK or Serverless, so it takes no samconfig", dir)
+	case filepath.Base(file) == manifestFile:
+		return readAssembly(dir, opts)
+	default:
+		return readPackage(file, opts)
+	}
 }
 
 // nextStep says how to get something to check from a folder of source.
@@ -64,7 +92,7 @@ func nextStep(dir string) string {
 			return step
 		}
 	}
-	return "name a file, or a deployed function with --function"
+	return "name a file, or check a deployed function with --function"
 }
 
 // stepFrom says how to get something to check from a file of source, or returns "".
@@ -73,9 +101,9 @@ func stepFrom(name string) string {
 	case slices.Contains([]string{".tf", ".tofu"}, filepath.Ext(name)):
 		return showJSON
 	case name == "cdk.json":
-		return "run cdk synth, and check cdk.out"
+		return "run cdk synth, which writes cdk.out"
 	case slices.Contains([]string{"serverless.yml", "serverless.yaml", "serverless.ts", "serverless.js"}, name):
-		return "run serverless package, and check .serverless"
+		return "run serverless package, which writes .serverless"
 	}
 	return ""
 }
@@ -96,7 +124,7 @@ func readFile(file string, opts Options) (*sam.Template, error) {
 		return nil, err
 	}
 	if step := stepFrom(filepath.Base(file)); step != "" {
-		return nil, fmt.Errorf("%s is source, which check does not evaluate; %s", file, step)
+		return nil, fmt.Errorf("%s is source, which sqskit does not evaluate; %s", file, step)
 	}
 	var top map[string]json.RawMessage
 	_ = json.NewDecoder(bytes.NewReader(data)).Decode(&top) // what is not JSON may be YAML
@@ -118,10 +146,10 @@ func readTemplate(file string, data []byte, opts Options) (*sam.Template, error)
 	if err != nil {
 		return nil, err
 	}
-	t, err := sam.Parse(file, data, sam.Options{
+	t, err := sam.Parse(file, data, opts.place(sam.Options{
 		Parameters: opts.Parameters, Saved: saved.parameters, SavedIn: saved.file,
 		Region: cmp.Or(opts.Region, saved.region), Stack: saved.stack,
-	})
+	}))
 	if err != nil {
 		return nil, err
 	}

@@ -88,6 +88,45 @@ func TestCDKStageWithAQueueFromAnotherStack(t *testing.T) {
 	}
 }
 
+func TestCDKNestedStacksWithEqualIDs(t *testing.T) {
+	nested := func(queue string) string {
+		return `{"Type": "AWS::CloudFormation::Stack", "Properties": {"Parameters": {"In": {"Fn::GetAtt": ["` + queue + `", "Arn"]}},
+			"TemplateURL": {"Fn::Join": ["", ["https://s3.", {"Ref": "AWS::URLSuffix"}, "/bucket/1f.json"]]}}}`
+	}
+	id := func(path, id string) string {
+		return fmt.Sprintf(`%q: [{"type": "aws:cdk:logicalId", "data": %q}]`, path, id)
+	}
+	enter(t, files{
+		"manifest.json": `{"artifacts": {"Assets": {"type": "cdk:asset-manifest", "properties": {"file": "assets.json"}},
+			"App": {"type": "aws:cloudformation:stack", "properties": {"templateFile": "app.json"}, "dependencies": ["Assets"], "metadata": {` +
+			strings.Join([]string{
+				id("/App/A.NestedStack/A.NestedStackResource", "A1"), id("/App/A/Mail/Resource", "Mail1"),
+				id("/App/B.NestedStack/B.NestedStackResource", "B1"), id("/App/B/Mail/Resource", "Mail1"),
+			}, ",") + `}}}}`,
+		"assets.json": `{"files": {"1f": {"source": {"path": "nested.json"}, "destinations": {"here": {"objectKey": "1f.json"}}}}}`,
+		"app.json":    `{"Resources": {` + queues + `, "A1": ` + nested("Jobs") + `, "B1": ` + nested("Dead") + `}}`,
+		"nested.json": `{"Parameters": {"In": {"Type": "String"}}, "Resources": {` + worker("Mail1", "", `{"Ref": "In"}`) + `}}`,
+	})
+	expect(t, findings(t, ".", "A/Mail", Options{}), "of App/A/Mail lacks", "Jobs has a visibility timeout of 30s, and App/A/Mail")
+	if got := strings.Join(findings(t, ".", "B/Mail", Options{}), "\n"); !strings.Contains(got, "App/B/Mail reads Dead") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestCDKReadersAndFeedersInOtherStacks(t *testing.T) {
+	stack := func(name, needs string) string {
+		return fmt.Sprintf(`%q: {"type": "aws:cloudformation:stack", "properties": {"templateFile": %[1]q}, "dependencies": [%s]}`, name, needs)
+	}
+	enter(t, files{
+		"manifest.json": `{"artifacts": {` + stack("a", "") + "," + stack("b", `"a"`) + `}}`,
+		"a": `{"Resources": {"Dead": {"Type": "AWS::SQS::Queue", "Properties": {"VisibilityTimeout": 60}}, ` + worker("One", "", `{"Fn::GetAtt": ["Dead", "Arn"]}`) +
+			`}, "Outputs": {"O": {"Value": {"Fn::GetAtt": ["Dead", "Arn"]}, "Export": {"Name": "dead"}}}}`,
+		"b": `{"Resources": {"Jobs": {"Type": "AWS::SQS::Queue", "Properties": {"RedrivePolicy": {"deadLetterTargetArn": {"Fn::ImportValue": "dead"}}}}, ` +
+			worker("Two", "", `{"Fn::ImportValue": "dead"}`) + `}}`,
+	})
+	expect(t, findings(t, ".", "One", Options{}), "ReportBatchItemFailures", "One reads Dead, the dead-letter queue of Jobs", "Dead is read by One and Two")
+}
+
 func TestServerlessPackage(t *testing.T) {
 	file := ".serverless/" + packagedTemplate
 	enter(t, files{file: `{"Description": "The AWS CloudFormation template for this Serverless application", "Resources": {` +

@@ -188,7 +188,7 @@ func (c *config) notes() (notes []sam.Note) {
 		notes = append(notes, sam.Note{Pos: pos, Text: fmt.Sprintf("environment %s sets the parameters %s", c.env, strings.Join(names, ", "))})
 	}
 	if len(c.others) > 0 {
-		notes = append(notes, sam.Note{Pos: pos, Text: "other environments are left out: " + strings.Join(c.others, ", "), Advice: "Check each with --config-env NAME."})
+		notes = append(notes, sam.Note{Pos: pos, Text: "other environments are left out: " + strings.Join(c.others, ", "), Advice: "Choose one with --config-env NAME."})
 	}
 	return notes
 }

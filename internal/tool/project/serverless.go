@@ -8,7 +8,7 @@ import (
 
 // readPackage reads what "serverless package" wrote, and names functions by their keys in serverless.yml.
 func readPackage(file string, opts Options) ([]*sam.Template, error) {
-	t, err := sam.Load(file, sam.Options{Parameters: opts.Parameters, Region: opts.Region})
+	t, err := sam.Load(file, opts.place(sam.Options{Parameters: opts.Parameters, Region: opts.Region}))
 	if err != nil {
 		return nil, err
 	}

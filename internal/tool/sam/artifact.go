@@ -44,12 +44,7 @@ func CodeAt(file string) (Code, bool) {
 
 // Code returns f's code by the rules of "sam build", or else what is there to be shipped as it is.
 func (t *Template) Code(f *Function) (Code, error) {
-	var res Resource
-	for _, r := range t.Resources {
-		if r.ID == f.ID {
-			res = r
-		}
-	}
+	res := f.res
 	method := cmp.Or(f.buildMethod.Value, f.runtime.Value)
 	custom := strings.HasPrefix(method, "provided")
 	if err := f.checkLanguage(method); err != nil {
@@ -69,7 +64,7 @@ func (t *Template) Code(f *Function) (Code, error) {
 
 	metadata := res.whole.Get("Metadata")
 	beside := func(key, otherwise string) string {
-		return cmp.Or(t.path(metadata.Get(key).text), otherwise)
+		return cmp.Or(res.r.file(metadata.Get(key).text), otherwise)
 	}
 	makefile := filepath.Join(beside("ContextPath", code.Path), "Makefile")
 	built := isFile(filepath.Join(code.Path, code.Executable))
@@ -78,8 +73,8 @@ func (t *Template) Code(f *Function) (Code, error) {
 		return Code{}, &Error{f.codeDir.Pos, "the code of " + f.ID + " is " + code.Path + ", which is not there; build it first"}
 	case isFile(code.Path), boolField(metadata.Get("SkipBuild"), false).Value:
 		return code, nil
-	case method == "makefile", custom && isFile(makefile) && (!built || hasTarget(makefile, f.ID)):
-		code.Kind, code.Makefile, code.Target = Make, makefile, "build-"+f.ID
+	case method == "makefile", custom && isFile(makefile) && (!built || hasTarget(makefile, res.ID)):
+		code.Kind, code.Makefile, code.Target = Make, makefile, "build-"+res.ID
 		code.Path = beside("WorkingDirectory", beside("ProjectRootDirectory", code.Path))
 		return code, nil
 	case custom && built:
@@ -102,22 +97,14 @@ func (t *Template) asset(res Resource) string {
 	if key := res.Properties.Get("Code", "S3Key").text; key != "" && t.Format == Serverless {
 		names = append(names, path.Base(key))
 	} else if key != "" {
-		names = append(names, "asset."+strings.TrimSuffix(key, ".zip"), "asset."+key)
+		names = append(names, res.r.opts.Assets[key], "asset."+strings.TrimSuffix(key, ".zip"), "asset."+key)
 	}
 	for _, name := range names {
-		if _, err := os.Stat(t.path(name)); err == nil {
-			return t.path(name)
+		if _, err := os.Stat(res.r.file(name)); err == nil {
+			return res.r.file(name)
 		}
 	}
 	return ""
-}
-
-// path returns the file that the template names, or "" for no name.
-func (t *Template) path(name string) string {
-	if name == "" || filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(filepath.Dir(t.File), name)
 }
 
 func hasTarget(makefile, id string) bool {

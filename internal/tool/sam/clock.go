@@ -91,7 +91,7 @@ func (t *Template) readSchedules() {
 	for _, res := range t.OfType("AWS::Scheduler::Schedule", "AWS::Events::Rule") {
 		for _, target := range slices.Concat(res.Properties.Get("Target").List(), res.Properties.Get("Targets").List()) {
 			if f := t.functionNamed(target.Get("Arn").text); f != nil {
-				f.addClock(Clock{ID: res.ID, Pos: res.Pos}, res.Properties, target.Get("Input"), res.whole)
+				f.addClock(Clock{ID: res.path(), Pos: res.Pos}, res.Properties, target.Get("Input"), res.whole)
 			}
 		}
 	}

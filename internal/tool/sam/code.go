@@ -66,7 +66,7 @@ func (f *Function) checkLanguage(method string) error {
 func (f *Function) makeTarget(dir string) []string {
 	data, _ := os.ReadFile(filepath.Join(dir, "Makefile")) // without one there are no candidates
 	var words []string
-	vars := []string{`"`, "", "'", "", ";", "", "$*", f.ID, "$@", "build-" + f.ID}
+	vars := []string{`"`, "", "'", "", ";", "", "$*", f.res.ID, "$@", "build-" + f.res.ID}
 	inTarget := false
 	for line := range strings.Lines(string(data)) {
 		if strings.HasPrefix(line, "\t") {
@@ -78,7 +78,7 @@ func (f *Function) makeTarget(dir string) []string {
 			vars = append(vars, "$("+name+")", value, "${"+name+"}", value)
 		} else if targets, _, ok := strings.Cut(line, ":"); ok {
 			names := strings.Fields(targets)
-			inTarget = slices.Contains(names, "build-"+f.ID) || slices.Contains(names, "build-%")
+			inTarget = slices.Contains(names, "build-"+f.res.ID) || slices.Contains(names, "build-%")
 		}
 	}
 	expand := strings.NewReplacer(vars...)

@@ -1,6 +1,7 @@
 package sam
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -42,12 +43,21 @@ func formatOf(root Value) Format {
 	return CloudFormation
 }
 
-// noteLeftOut notes a consumer of SQS whose condition is false.
+// noteMacros notes each transform that is not one of AWS's own.
+func (t *Template) noteMacros(transforms Value) {
+	for _, v := range transforms.List() {
+		if name := cmp.Or(v.text, v.Get("Name").text); name == "AWS::Include" || !strings.HasPrefix(name, "AWS::") {
+			t.Notes = append(t.Notes, Note{Pos: v.Pos, Text: "the macro " + name + " runs at deployment, so what it changes is left out"})
+		}
+	}
+}
+
+// noteLeftOut notes a consumer of SQS, or a nested stack, whose condition is false.
 func (t *Template) noteLeftOut(id string, raw Value) {
 	fromSQS := func(event Value) bool {
 		return event.Get("Type").text == "SQS" || event.Get("Properties", "SqsSubscription").IsSet()
 	}
-	if raw.Get("Type").text == typeMapping || slices.ContainsFunc(raw.Get("Properties", "Events").items, fromSQS) {
+	if typ := raw.Get("Type").text; typ == typeMapping || isStack(typ) || slices.ContainsFunc(raw.Get("Properties", "Events").items, fromSQS) {
 		t.noteFalse(raw.Pos, id, raw.Get("Condition"))
 	}
 }

@@ -3,7 +3,6 @@ package sam
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +16,7 @@ const DefaultPollers = 200
 
 // Function is a Lambda function.
 type Function struct {
-	ID        string // the logical id
+	ID        string // the logical id, after those of its nested stacks: Workers/Mail
 	Pos       Pos
 	Name, ARN string
 
@@ -34,6 +33,8 @@ type Function struct {
 	Clocks      []*Clock
 	ClocksErr   error // why there may be more clocks
 	Permissions Permissions
+
+	res Resource // zero unless it is from a template
 
 	codeDir, buildMethod, runtime, handler Field[string]
 }
@@ -54,37 +55,6 @@ type Event struct {
 	Filters        Field[[]string] // patterns, as JSON
 }
 
-// Function finds a function by its logical id. Failing that, it ignores case
-// and punctuation and tries the id without "Function", the function's name and
-// its CodeUri: "labels" finds LabelsFunction.
-func (t *Template) Function(name string) (*Function, error) {
-	if f := first(t.Functions, func(f *Function) bool { return f.ID == name }); f != nil {
-		return f, nil
-	}
-	plain := func(s string) string {
-		return strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(s))
-	}
-	want := plain(name)
-	for _, match := range []func(*Function) bool{
-		func(f *Function) bool {
-			return plain(f.ID) == want || plain(f.ID) == want+"function" || plain(f.Name) == want
-		},
-		func(f *Function) bool {
-			dir := f.codeDir.Value
-			return dir != "" && (plain(filepath.Base(dir)) == want || dir == filepath.Clean(name))
-		},
-	} {
-		found := slices.DeleteFunc(slices.Clone(t.Functions), func(f *Function) bool { return !match(f) })
-		if len(found) == 1 {
-			return found[0], nil
-		}
-		if len(found) > 1 {
-			return nil, fmt.Errorf("%s: %q could be any of: %s", t.File, name, ids(found))
-		}
-	}
-	return nil, fmt.Errorf("%s has no function %q; it has: %s", t.File, name, cmp.Or(ids(t.Functions), "none"))
-}
-
 // functionName returns the name in a function's name or ARN, without its alias or version.
 func functionName(ref string) string {
 	if _, name, isARN := strings.Cut(ref, ":function:"); isARN {
@@ -98,18 +68,11 @@ func (t *Template) functionNamed(ref string) *Function {
 	return first(t.Functions, func(f *Function) bool { return f.Name == functionName(ref) })
 }
 
-func ids(functions []*Function) string {
-	var ids []string
-	for _, f := range functions {
-		ids = append(ids, f.ID)
-	}
-	return strings.Join(ids, ", ")
-}
-
-func (t *Template) readFunction(r *resolver, res Resource) *Function {
+func (t *Template) readFunction(res Resource) *Function {
+	r := res.r
 	props, name := res.Properties, r.name(res.ID, res.Type)
 	f := &Function{
-		ID: res.ID, Pos: res.Pos, Name: name, ARN: r.arn(res.Type, name),
+		ID: res.path(), Pos: res.Pos, Name: name, ARN: r.arn(res.Type, name), res: res,
 		Timeout:             numberField(props.Get("Timeout"), 3*time.Second, time.Second),
 		MemoryMB:            numberField(props.Get("MemorySize"), 128, 1),
 		Architecture:        textField(Value{Pos: res.Pos}, "x86_64"),
@@ -152,12 +115,12 @@ func (t *Template) readFunction(r *resolver, res Resource) *Function {
 		case typ == "Schedule" || typ == "ScheduleV2":
 			f.readScheduleEvent(id, event, res.whole.Get("Properties", "Events", id))
 		case typ == "SNS" && event.Get("Properties", "SqsSubscription").IsSet():
-			if e := t.readSubscription(r, f.ID+id, event.Get("Properties", "SqsSubscription")); e != nil {
+			if e := t.readSubscription(r, res.ID+id, event.Get("Properties", "SqsSubscription")); e != nil {
 				f.Events = append(f.Events, e)
 			}
 		}
 	}
-	f.Permissions = t.readPermissions(r, res, f)
+	f.Permissions = t.readPermissions(res, f)
 	return f
 }
 
@@ -172,7 +135,7 @@ func (t *Template) readSubscription(r *resolver, id string, sub Value) *Event {
 	}
 	defaults := Value{Pos: sub.Pos}
 	e, q := t.readEvent(id, sub.Pos, defaults, "QueueArn"), readQueue(defaults)
-	q.ID, q.Name = id+"Queue", r.opts.Prefix+id+"Queue"
+	q.ID, q.Name = r.path+id+"Queue", r.name(id+"Queue", typeQueue)
 	q.ARN, q.URL = r.arn(typeQueue, q.Name), r.queueURL(q.Name)
 	e.Queue, e.QueueARN = q, Field[string]{Value: q.ARN, Pos: sub.Pos}
 	t.Queues = append(t.Queues, q)
@@ -188,10 +151,10 @@ var otherSources = []string{
 // readMappings gives each AWS::Lambda::EventSourceMapping from SQS to its function.
 func (t *Template) readMappings() {
 	for _, res := range t.OfType(typeMapping) {
-		e := t.readEvent(res.ID, res.Pos, res.Properties, "EventSourceArn")
+		e := t.readEvent(res.path(), res.Pos, res.Properties, "EventSourceArn")
 		other := slices.ContainsFunc(res.Properties.keys, func(key string) bool { return slices.Contains(otherSources, key) })
 		if other || e.QueueARN.Err == nil && !strings.Contains(e.QueueARN.Value, ":sqs:") {
-			t.Notes = append(t.Notes, Note{Pos: res.Pos, Text: res.ID + " is left out, because its source is not SQS"})
+			t.Notes = append(t.Notes, Note{Pos: res.Pos, Text: res.path() + " is left out, because its source is not SQS"})
 			continue
 		}
 		target, err := res.Properties.Get("FunctionName").Text()
@@ -202,7 +165,7 @@ func (t *Template) readMappings() {
 		if err == nil {
 			err = &Error{res.Pos, "function " + functionName(target) + " is not in this template"}
 		}
-		t.Unread = append(t.Unread, fmt.Errorf("%w; so %s is not read", err, res.ID))
+		t.Unread = append(t.Unread, fmt.Errorf("%w; so %s is not read", err, res.path()))
 	}
 }
 

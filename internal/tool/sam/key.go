@@ -21,7 +21,7 @@ func KeyOf(ref string) QueueKey {
 }
 
 // findKey gives q the ARN of its key, if that key is in the template.
-func (t *Template) findKey(r *resolver, q *Queue) {
+func (t *Template) findKey(q *Queue) {
 	ref := q.Key.Value.Ref
 	for _, alias := range t.OfType(typeKeyAlias) {
 		if name := alias.Properties.Get("AliasName").text; name != "" && (ref == name || strings.HasSuffix(ref, ":"+name)) {
@@ -29,8 +29,8 @@ func (t *Template) findKey(r *resolver, q *Queue) {
 		}
 	}
 	for _, key := range t.OfType(typeKey) {
-		if name := r.name(key.ID, typeKey); ref == name || ref == r.arn(typeKey, name) {
-			q.Key.Value = QueueKey{r.arn(typeKey, name), true}
+		if ref == key.name() || ref == key.arn() {
+			q.Key.Value = QueueKey{key.arn(), true}
 		}
 	}
 }

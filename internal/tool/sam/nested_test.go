@@ -1,39 +1,86 @@
 package sam
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 )
 
-func TestNestedStackIsUnreadUnlessItOnlyWatches(t *testing.T) {
+// parseNested reads outer, beside a folder sub that holds inner.yaml.
+func parseNested(t *testing.T, outer, inner string) *Template {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	if err := os.Mkdir("sub", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile("sub/inner.yaml", []byte(inner), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	tpl, err := Parse("outer.yaml", []byte(outer), Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return tpl
+}
+
+func TestNestedStacksTakeParametersAndGiveOutputs(t *testing.T) {
+	long := "Second" + strings.Repeat("Stack", 20)
+	tpl := parseNested(t, `
+Resources:
+  First:
+    Type: AWS::Serverless::Application
+    Properties: {Location: sub/inner.yaml, Parameters: {Seconds: 7, In: !GetAtt `+long+`.Outputs.Out}}
+  `+long+`:
+    Type: AWS::CloudFormation::Stack
+    Properties: {TemplateURL: ./sub/inner.yaml, Parameters: {In: !GetAtt First.Outputs.Out}}
+`, `
+Parameters: {Seconds: {Type: Number, Default: 5}, In: {Type: String}}
+Resources:
+  Queue: {Type: AWS::SQS::Queue}
+  MailFunction:
+    Type: AWS::Serverless::Function
+    Properties: {CodeUri: mail, Timeout: !Ref Seconds, Events: {E: {Type: SQS, Properties: {Queue: !Ref In}}}}
+Outputs: {Out: {Value: !GetAtt Queue.Arn}}
+`)
+	if len(tpl.Unread) > 0 || len(tpl.Functions) != 2 {
+		t.Fatalf("unread %v, of %d functions", tpl.Unread, len(tpl.Functions))
+	}
+	for i, want := range []struct {
+		name, queue string
+		timeout     time.Duration
+	}{{"first/mail", long + "/Queue", 7 * time.Second}, {long + "/MailFunction", "First/Queue", 5 * time.Second}} {
+		f, err := tpl.Function(want.name)
+		if f != tpl.Functions[i] {
+			t.Fatalf("%s: %v", want.name, err)
+		}
+		if q := f.Events[0].Queue; q.ID != want.queue || len(q.Name) > 64 || f.Timeout.Value != want.timeout || f.codeDir.Value != filepath.Join("sub", "mail") {
+			t.Errorf("%s: queue %s named %s, timeout %v, code in %s", f.ID, q.ID, q.Name, f.Timeout.Value, f.codeDir.Value)
+		}
+	}
+}
+
+func TestWhatANestedStackHidesIsSaid(t *testing.T) {
 	const (
-		alarm = "Resources:\n  A: {Type: AWS::CloudWatch::Alarm}\n"
-		app   = "{Type: AWS::Serverless::Application, Properties: {Location: inner.yaml}}"
+		alarm = "Resources:\n  A: {Type: AWS::CloudWatch::Alarm, Condition: Unknown}\n"
+		app   = "{Type: AWS::Serverless::Application, Properties: {Location: sub/inner.yaml}}"
+		self  = "{Type: AWS::Serverless::Application, Properties: {Location: inner.yaml}}"
 	)
-	for _, tc := range []struct {
-		name, resource, inner string
-		unread                int
-	}{
-		{"an application of alarms", app, alarm, 0},
-		{"a stack of alarms", "{Type: AWS::CloudFormation::Stack, Properties: {TemplateURL: ./inner.yaml}}", alarm, 0},
-		{"a policy too", app, alarm + "  P: {Type: AWS::IAM::Policy}", 1},
-		{"itself", app, alarm + "  N: " + app, 1},
-		{"a macro", app, alarm + "Transform: Ours", 1},
-		{"not a template", app, "a: b", 1},
-		{"no such file", "{Type: AWS::Serverless::Application, Properties: {Location: other.yaml}}", alarm, 1},
-		{"a published application", "{Type: AWS::Serverless::Application, Properties: {Location: {ApplicationId: a}}}", alarm, 1},
+	for _, tc := range []struct{ resource, inner, want string }{
+		{app, alarm, "[] []"},
+		{app, alarm + "  P: {Type: AWS::IAM::Policy}", "taken to exist"},
+		{app, "Resources: {N: " + self + ", M: " + self + "}", "includes itself"},
+		{app, alarm + "Transform: [AWS::LanguageExtensions, Ours]", "the macro Ours"},
+		{app, "a: b", "not a template"},
+		{self, alarm, "not a local file"},
+		{"{Type: AWS::Serverless::Application, Properties: {Location: {ApplicationId: a}}}", alarm, "not a local file"},
+		{"{Type: AWS::CloudFormation::Stack, Metadata: {'aws:cdk:path': a}}", alarm, "name the folder cdk.out"},
 	} {
-		dir := t.TempDir()
-		if err := os.WriteFile(filepath.Join(dir, "inner.yaml"), []byte(tc.inner), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		tpl, err := Parse(filepath.Join(dir, "outer.yaml"), []byte("Resources: {N: "+tc.resource+"}"), Options{})
-		if err != nil {
-			t.Fatalf("%s: %v", tc.name, err)
-		}
-		if len(tpl.Unread) != tc.unread {
-			t.Errorf("%s: unread: %v", tc.name, tpl.Unread)
+		tpl := parseNested(t, "Resources: {N: "+tc.resource+"}", tc.inner)
+		if got := fmt.Sprint(tpl.Unread, tpl.Notes); !strings.Contains(got, tc.want) || strings.Contains(got, "macro AWS") {
+			t.Errorf("%s with %q: got %.300s", tc.resource, tc.inner, got)
 		}
 	}
 }

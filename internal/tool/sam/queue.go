@@ -36,12 +36,12 @@ func (t *Template) Queue(ref string) *Queue {
 	})
 }
 
-func (t *Template) readQueues(r *resolver) {
+func (t *Template) readQueues() {
 	for _, res := range t.OfType(typeQueue) {
 		q := readQueue(res.Properties)
-		q.ID, q.Name = res.ID, r.name(res.ID, typeQueue)
-		q.ARN, q.URL, q.FIFO = r.arn(typeQueue, q.Name), r.queueURL(q.Name), queueinfo.IsFIFO(q.Name)
-		t.findKey(r, q)
+		q.ID, q.Name = res.path(), res.name()
+		q.ARN, q.URL, q.FIFO = res.arn(), res.r.queueURL(q.Name), queueinfo.IsFIFO(q.Name)
+		t.findKey(q)
 		t.Queues = append(t.Queues, q)
 	}
 	for _, q := range t.Queues {

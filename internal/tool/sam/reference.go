@@ -2,6 +2,8 @@ package sam
 
 import (
 	"cmp"
+	"fmt"
+	"hash/crc32"
 	"strings"
 )
 
@@ -61,6 +63,9 @@ func (r *resolver) reference(pos Pos, target string) Value {
 	}
 	if exists, err := r.exists(res); err == nil && !exists {
 		return errorAt(pos, id+" is not created, because its condition is false")
+	}
+	if name, ok := strings.CutPrefix(attr, "Outputs."); ok && isStack(typ) {
+		return r.output(pos, id, name)
 	}
 	if typ == typeAlias || typ == "AWS::Lambda::Version" {
 		return r.once(id, pos, func() Value { return r.resolve(res.Get("Properties", "FunctionName")) })
@@ -122,6 +127,8 @@ func (r *resolver) parameter(pos Pos, name string, def Value) Value {
 		v = textAt(pos, s)
 	} else if s, ok := r.opts.Saved[name]; ok && !stored {
 		v = textAt(pos, s)
+	} else if passed := r.passed(name); passed.IsSet() && !stored {
+		v = passed
 	} else if stored {
 		return errorAt(pos, "parameter "+name+" is read from Parameter Store at deployment, and was given no value")
 	} else if !v.IsSet() {
@@ -152,13 +159,22 @@ func (r *resolver) name(id, typ string) string {
 	return r.once("the name of "+id, props.Pos, func() Value {
 		name := r.resolve(props.Get(naming[typ].property)).text
 		if name == "" {
-			name = r.opts.Unnamed + id
+			name = shorten(r.opts.Unnamed + id)
 			if boolField(r.resolve(props.Get("FifoQueue")), false).Value {
 				name += ".fifo"
 			}
 		}
 		return textAt(props.Pos, r.opts.Prefix+name)
 	}).text
+}
+
+// shorten makes a name fit SQS's 80 characters, with room for a prefix and ".fifo".
+func shorten(name string) string {
+	const most, hash = 64, 9
+	if len(name) <= most {
+		return name
+	}
+	return fmt.Sprintf("%08x-%s", crc32.ChecksumIEEE([]byte(name)), name[len(name)-most+hash:])
 }
 
 func (r *resolver) arn(typ, name string) string {

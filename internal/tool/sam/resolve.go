@@ -12,10 +12,24 @@ type resolver struct {
 	opts Options
 	root Value
 
-	memo         map[string]Value
-	depth        int
-	values, text int
-	exceeded     error // a limit was passed, so nothing is to be trusted
+	memo     map[string]Value
+	children map[string]nestedStack
+	*budget
+
+	// Of a nested stack:
+	parent *resolver
+	path   string // the logical ids that lead to it, each with a slash
+	given  Value  // its Parameters, as the parent writes them
+}
+
+// budget is what a template and its nested stacks have used between them.
+type budget struct {
+	depth, values, text, stacks int
+	exceeded                    error // a limit was passed, so nothing is to be trusted
+}
+
+func newResolver(root Value, opts Options, used *budget) *resolver {
+	return &resolver{opts: opts, root: root, memo: map[string]Value{}, children: map[string]nestedStack{}, budget: used}
 }
 
 // resolve returns v with every intrinsic function replaced by its result or its error.

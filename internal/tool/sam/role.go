@@ -60,7 +60,8 @@ type roleReader struct {
 	r *resolver
 }
 
-func (t *Template) readPermissions(r *resolver, res Resource, f *Function) Permissions {
+func (t *Template) readPermissions(res Resource, f *Function) Permissions {
+	r := res.r
 	p := roleReader{Permissions{AnyAccount: r.opts.Account == standInAccount}, t, r}
 	roleName := r.name(res.ID+"Role", typeRole)
 	if role := res.Properties.Get("Role"); role.IsSet() {
@@ -83,14 +84,17 @@ func (t *Template) readPermissions(r *resolver, res Resource, f *Function) Permi
 		}
 	}
 	for _, key := range t.OfType(typeKey) {
-		p.addKeyPolicy(key.Properties.Get("KeyPolicy"), r.arn(typeKey, r.name(key.ID, typeKey)), roleName)
+		p.addKeyPolicy(key.Properties.Get("KeyPolicy"), key.arn(), roleName)
 	}
 	for _, other := range t.Resources {
+		if other.r != r { // a connector names what is in its own template
+			continue
+		}
 		if other.Type == "AWS::Serverless::Connector" {
-			p.addConnector(f.ID, other.Properties.Get("Source", "Id").text, other.Properties)
+			p.addConnector(res.ID, other.Properties.Get("Source", "Id").text, other.Properties)
 		}
 		for _, connector := range other.whole.Get("Connectors").All() {
-			p.addConnector(f.ID, other.ID, connector.Get("Properties"))
+			p.addConnector(res.ID, other.ID, connector.Get("Properties"))
 		}
 	}
 	return p.Permissions
@@ -114,7 +118,7 @@ func (p *roleReader) grantWithIndexes(pos Pos, actions string, resource Field[st
 // find returns the resource of a type that has this ARN.
 func (p *roleReader) find(typ, arn string) (Resource, bool) {
 	for _, res := range p.t.OfType(typ) {
-		if p.r.arn(typ, p.r.name(res.ID, typ)) == arn {
+		if res.arn() == arn {
 			return res, true
 		}
 	}
@@ -136,7 +140,7 @@ func (p *roleReader) addRole(arn Value) string {
 	for _, managed := range role.Properties.Get("ManagedPolicyArns").List() {
 		p.addManaged(managed)
 	}
-	return p.r.name(role.ID, typeRole)
+	return role.name()
 }
 
 // addEntry adds an entry of Policies: a document, a template or a managed policy.

@@ -31,11 +31,12 @@ type Options struct {
 	Saved   map[string]string // as Parameters, which win; a name that the template lacks is ignored
 	SavedIn string            // the file that Saved is from, where a setting that refers to one is placed
 	Imports map[string]string // what Fn::ImportValue finds, by the export's name
+	Assets  map[string]string // the local path of what the CDK uploads, by its key in S3
 	Unnamed string            // goes before a logical id that stands in for a physical name
 }
 
 // Template is a resolved template. Its lists are in the file's order and leave
-// out resources whose condition is false.
+// out resources whose condition is false. They include what nested stacks hold.
 type Template struct {
 	File       string
 	Format     Format
@@ -47,12 +48,10 @@ type Template struct {
 	Outputs    Value
 
 	// Unread names the parts that may add or remove resources unseen: macros,
-	// loops, conditions that could not be resolved, and nested stacks that hold
-	// more than alarms and dashboards.
+	// loops, conditions that could not be resolved, and nested stacks whose
+	// templates are not local files.
 	Unread []error
 	Notes  []Note
-
-	watching map[string]bool // what onlyWatches found, by file
 }
 
 // Resource is an entry of Resources, with Globals applied.
@@ -63,7 +62,12 @@ type Resource struct {
 	Properties Value
 
 	whole Value
+	r     *resolver // of the template that has it
 }
+
+func (res Resource) path() string { return res.r.path + res.ID }
+func (res Resource) name() string { return res.r.name(res.ID, res.Type) }
+func (res Resource) arn() string  { return res.r.arn(res.Type, res.name()) }
 
 // Load reads the template in a file.
 func Load(file string, opts Options) (*Template, error) {
@@ -84,25 +88,11 @@ func readFile(file string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(f, maxBytes+1))
 }
 
-// Find returns the template that the SAM CLI would use in the current folder.
-func Find() (string, error) {
-	names := []string{"template.yaml", "template.yml", "template.json"}
-	for _, name := range names {
-		if _, err := os.Stat(name); err == nil {
-			return name, nil
-		}
-	}
-	return "", fmt.Errorf("this folder has none of %s", strings.Join(names, ", "))
-}
-
 // Parse reads a template. Errors name file, and CodeUri is relative to it.
 func Parse(file string, data []byte, opts Options) (*Template, error) {
-	root, err := parse(file, data)
+	root, err := parseTemplate(file, data)
 	if err != nil {
 		return nil, err
-	}
-	if root.Get("Resources").kind != mapping {
-		return nil, &Error{Pos{File: file}, "not a template: it has no Resources"}
 	}
 	declared := root.Get("Parameters").keys
 	for _, name := range slices.Sorted(maps.Keys(opts.Parameters)) {
@@ -114,15 +104,15 @@ func Parse(file string, data []byte, opts Options) (*Template, error) {
 	opts.Account = cmp.Or(opts.Account, standInAccount)
 	opts.Stack = cmp.Or(opts.Stack, "local")
 
-	r := &resolver{opts: opts, root: root, memo: map[string]Value{}}
-	t := &Template{Format: formatOf(root), File: file, Parameters: declared, watching: map[string]bool{}, Outputs: r.resolve(root.Get("Outputs"))}
+	r := newResolver(root, opts, &budget{})
+	t := &Template{Format: formatOf(root), File: file, Parameters: declared, Outputs: r.resolve(root.Get("Outputs"))}
 	t.readResources(r)
-	t.readQueues(r)
+	t.readQueues()
 	for _, res := range t.OfType(typeTable, typeGlobalTable, typeSimpleTable) {
-		t.Tables = append(t.Tables, readTable(r, res))
+		t.Tables = append(t.Tables, readTable(res))
 	}
 	for _, res := range t.OfType(typeFunction, typeLambda) {
-		t.Functions = append(t.Functions, t.readFunction(r, res))
+		t.Functions = append(t.Functions, t.readFunction(res))
 	}
 	t.readReplicas()
 	t.readMappings()
@@ -131,6 +121,14 @@ func Parse(file string, data []byte, opts Options) (*Template, error) {
 		return nil, r.exceeded
 	}
 	return t, nil
+}
+
+func parseTemplate(file string, data []byte) (Value, error) {
+	root, err := parse(file, data)
+	if err == nil && root.Get("Resources").kind != mapping {
+		err = &Error{Pos{File: file}, "not a template: it has no Resources"}
+	}
+	return root, err
 }
 
 // OfType returns the resources that have one of the types.
@@ -145,21 +143,17 @@ func (t *Template) OfType(types ...string) []Resource {
 }
 
 func (t *Template) readResources(r *resolver) {
+	t.noteMacros(r.root.Get("Transform"))
 	for id, raw := range r.root.Get("Resources").All() {
 		typ := raw.Get("Type").text
-		switch typ {
-		case "":
+		if typ == "" {
 			t.Unread = append(t.Unread, &Error{raw.Pos, id + " is not read: it has no Type, or is a loop or a macro"})
 			continue
-		case "AWS::CloudFormation::Stack", "AWS::Serverless::Application":
-			if !t.onlyWatches(raw.Get("Properties")) {
-				t.Unread = append(t.Unread, &Error{raw.Pos, id + " is a nested stack, whose template is not read"})
-			}
 		}
 		if exists, err := r.exists(raw); err != nil {
 			t.Unread = append(t.Unread, fmt.Errorf("%w; so what has the condition %s is taken to exist", err, raw.Get("Condition").text))
 		} else if !exists {
-			t.noteLeftOut(id, raw)
+			t.noteLeftOut(r.path+id, raw)
 			continue
 		}
 		props := raw.Get("Properties")
@@ -168,7 +162,15 @@ func (t *Template) readResources(r *resolver) {
 		}
 		props = r.resolve(props)
 		props.Pos = raw.Pos // a missing property is reported at the resource's name
-		t.Resources = append(t.Resources, Resource{ID: id, Type: typ, Pos: raw.Pos, Properties: props, whole: raw})
+		t.Resources = append(t.Resources, Resource{ID: id, Type: typ, Pos: raw.Pos, Properties: props, whole: raw, r: r})
+		if !isStack(typ) {
+			continue
+		}
+		if child, err := r.nested(id); err != nil {
+			t.Unread = append(t.Unread, err)
+		} else if !child.onlyWatches() {
+			t.readResources(child)
+		}
 	}
 }
 

@@ -36,9 +36,9 @@ func (t *Template) Table(ref string) *Table {
 	return first(t.Tables, func(tb *Table) bool { return ref == tb.Name || ref == tb.ARN || ref == tb.ID })
 }
 
-func readTable(r *resolver, res Resource) *Table {
-	props, name := res.Properties, r.name(res.ID, res.Type)
-	t := &Table{ID: res.ID, Pos: res.Pos, Name: name, ARN: r.arn(res.Type, name)}
+func readTable(res Resource) *Table {
+	props, name := res.Properties, res.name()
+	t := &Table{ID: res.path(), Pos: res.Pos, Name: name, ARN: res.arn()}
 
 	t.Global = len(props.Get("Replicas").List()) > 1 // the list includes the table's own Region
 
