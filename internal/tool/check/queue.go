@@ -83,6 +83,9 @@ func (c *checker) checkDLQ(q *sam.Queue, e *sam.Event, p plan.Plan) {
 	if c.sqskit {
 		c.checkReceives(q, e, p)
 	}
+	if errors.Is(q.MaxReceiveCount.Err, sam.ErrAfterApply) { // a plan shows what an expression names, and not its conditions
+		c.known("whether a condition leaves "+q.ID+" with no dead-letter queue", q.Pos, q.MaxReceiveCount.Err)
+	}
 	if dlq := c.findQueue(q.DLQARN, noDLQ, "the dead-letter queue of "+q.ID, lost, addDLQ); dlq != nil {
 		c.checkDLQRetention(q, dlq, p)
 	}

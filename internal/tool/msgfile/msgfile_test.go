@@ -148,6 +148,9 @@ func TestTwoReadingsGetANoteAndAChoice(t *testing.T) {
 		whole      bool
 	}{
 		{`{"body":"hi"}`, "f:1 is sent whole, as a body; if it is a message from SQS, add --as messages", true},
+		{`{"Id":"m","Body":"hi"}`, "--as messages", true},
+		{`[{"Body":"hi"}]`, "--as messages", true},
+		{`[{"ReceiptHandle":"r","Body":"hi"}]`, "f:1 is read as a list of messages", false},
 		{`{"messageBody":"hi","to":"Ann"}`, "--as messages", true},
 		{`{"messages":[{"body":"hi"}]}`, "--as messages", true},
 		{`{"MessageBody":"hi","MessageAttributes":{},"note":1}`, "--as bodies", false},

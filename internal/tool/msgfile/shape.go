@@ -22,7 +22,7 @@ var (
 		"id", "queueurl", "messagebody", "delayseconds", "messageattributes", "messagesystemattributes",
 		"messagegroupid", "messagededuplicationid",
 	}
-	receivedFields = []string{"messageid", "body", "attributes"}
+	receivedFields = []string{"id", "messageid", "body", "attributes"}
 	// Unlike those above, these are rare in a user's own data.
 	telltaleFields = []string{"receipthandle", "messageattributes", "md5ofbody", "md5ofmessageattributes"}
 )
@@ -64,6 +64,12 @@ func (o object) received() bool {
 }
 
 func shapeOf(raw json.RawMessage) shape {
+	var items []json.RawMessage
+	if json.Unmarshal(raw, &items) == nil && len(items) > 0 && items[0][0] == '{' { // as a loop over the AWS CLI appends them
+		if first := shapeOf(items[0]); first.name != "" && !first.list {
+			return shape{"a list of messages", items, true, first.likely}
+		}
+	}
 	o := objectOf(raw)
 	some := func(items []json.RawMessage, is func(object) bool) bool {
 		return len(items) == 0 && len(o) == 1 || slices.ContainsFunc(items, func(item json.RawMessage) bool { return is(objectOf(item)) })

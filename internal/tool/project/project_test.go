@@ -136,6 +136,32 @@ func TestServerlessPackage(t *testing.T) {
 	expect(t, findings(t, file, "", Options{}), "of SendDashmailLambdaFunction"+fix, "VisibilityTimeout: 60")
 }
 
+func TestServerlessFunctionsKeepTheirKeysAndZips(t *testing.T) {
+	function := func(key, zip string) string {
+		return fmt.Sprintf(`"%sLambdaFunction": {"Type": "AWS::Lambda::Function", "Properties": {"Code": {"S3Key": "up/%s.zip"}}}`, key, zip)
+	}
+	enter(t, files{
+		"bin/own.zip": "", "bin/all.zip": "", "c/same.zip": "", "d/same.zip": "",
+		".serverless/" + packagedTemplate: `{"Resources": {` + function("A", "own") + "," + function("B", "all") + "," + function("C", "same") + `}}`,
+		".serverless/serverless-state.json": `{"package": {"artifactDirectoryName": "up"}, "service": {
+			"initialServerlessConfig": {"package": {"artifact": "bin/all.zip"}},
+			"functions": {"a": {"package": {"artifact": "bin/own.zip"}}, "b": {},
+				"c": {"package": {"artifact": "c/same.zip"}}, "d": {"package": {"artifact": "d/same.zip"}}}}}`,
+	})
+	stacks, err := Read(".", Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	got := files{}
+	for _, f := range stacks[0].Functions {
+		code, _ := stacks[0].Code(f)
+		got[f.ID] = filepath.ToSlash(code.Path)
+	}
+	if want := (files{"a": "bin/own.zip", "b": "bin/all.zip", "c": ""}); !maps.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestSamconfigIsDeployed(t *testing.T) {
 	enter(t, files{
 		"samconfig.toml": "[default.deploy.parameters]\nparameter_overrides = 'Seconds=2 Gone=1'\n[prod.deploy.parameters]\nstack_name = 'a'",

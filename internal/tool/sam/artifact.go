@@ -87,15 +87,14 @@ func (t *Template) Code(f *Function) (Code, error) {
 	return Code{Kind: Source, Path: pkg}, err
 }
 
-// asset returns what the CDK or Serverless has left beside the template for a
-// function, to be uploaded, or "".
+// asset returns what the CDK or Serverless would upload for a function, or "".
 func (t *Template) asset(res Resource) string {
 	if res.Properties.Get("PackageType").text == "Image" {
 		return ""
 	}
 	names := []string{res.whole.Get("Metadata", "aws:asset:path").text}
 	if key := res.Properties.Get("Code", "S3Key").text; key != "" && t.Format == Serverless {
-		names = append(names, path.Base(key))
+		names = append(names, res.r.opts.Assets[key], path.Base(key))
 	} else if key != "" {
 		names = append(names, res.r.opts.Assets[key], "asset."+strings.TrimSuffix(key, ".zip"), "asset."+key)
 	}

@@ -31,7 +31,7 @@ type Options struct {
 	Saved   map[string]string // as Parameters, which win; a name that the template lacks is ignored
 	SavedIn string            // the file that Saved is from, where a setting that refers to one is placed
 	Imports map[string]string // what Fn::ImportValue finds, by the export's name
-	Assets  map[string]string // the local path of what the CDK uploads, by its key in S3
+	Assets  map[string]string // the local path of what the CDK or Serverless uploads, by its key in S3
 	Unnamed string            // goes before a logical id that stands in for a physical name
 }
 

@@ -63,7 +63,8 @@ func (s *sources) follow(in *scope, expr json.RawMessage) {
 			s.follow(in, in.ForEach)
 		default:
 			targets := in.instances(name, key, byKey)
-			s.opaque = s.opaque || kind == "module" && len(targets) == 0 // a plan leaves out a module with no resources
+			// A plan leaves out a module with no resources, and does not show what picks an instance.
+			s.opaque = s.opaque || len(targets) == 0 && (kind == "module" || key == "" && len(in.parent.inside[name]) > 0)
 			for _, target := range targets {
 				s.add(target, member)
 			}
@@ -76,6 +77,9 @@ func (s *scope) instances(name, key string, byKey bool) []*scope {
 	all := slices.DeleteFunc(slices.Clone(s.parent.inside[name]), func(c *scope) bool { return key != "" && c.key != key })
 	if i := slices.IndexFunc(all, func(c *scope) bool { return c.key == s.key }); i >= 0 && byKey {
 		return all[i : i+1]
+	}
+	if byKey && key == "" && len(all) == 1 && all[0].key != "" && all[0].key[1] == '"' { // that one may be for another key only
+		return nil
 	}
 	return all
 }

@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -70,6 +71,32 @@ func TestFirstPlan(t *testing.T) {
 	}
 	if !slices.Equal(failures, want) {
 		t.Errorf("\n got %q\nwant %q", failures, want)
+	}
+}
+
+// Queues a and b have the redrive policy: each.key == "a" ? jsonencode({... = aws_sqs_queue.dead[each.key].arn}) : null.
+func TestAnotherKeysDLQIsNotTaken(t *testing.T) {
+	var resources, changes []string
+	for _, name := range []string{`in["a"]`, `in["b"]`, `dead["a"]`} {
+		resources = append(resources, fmt.Sprintf(`{"address": %q, "type": "aws_sqs_queue"}`, "aws_sqs_queue."+name))
+		changes = append(changes, fmt.Sprintf(`{"address": %q, "change": {"after_unknown": {"id": true, "arn": true, "redrive_policy": true}}}`, "aws_sqs_queue."+name))
+	}
+	tpl, err := Parse("p", fmt.Appendf(nil, `{"planned_values": {"root_module": {"resources": [%s]}}, "resource_changes": [%s],
+		"configuration": {"root_module": {"resources": [{"address": "aws_sqs_queue.dead"}, {"address": "aws_sqs_queue.in",
+			"expressions": {"redrive_policy": {"references": ["each.key", "aws_sqs_queue.dead", "each.key"]}}}]}}}`,
+		strings.Join(resources, ","), strings.Join(changes, ",")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if a, b := tpl.Queues[0], tpl.Queues[1]; a.DLQ != tpl.Queues[2] || !errors.Is(b.DLQARN.Err, sam.ErrAfterApply) {
+		t.Errorf("a has %v, and b %v", a.DLQARN, b.DLQARN)
+	}
+}
+
+func TestARedrivePolicyThatIsNotKnownIsPendingWithoutSqskitToo(t *testing.T) {
+	const want = `pending unresolved module.queue["mail.eu"].aws_sqs_queue_redrive_policy.this`
+	if got := checked(t, "plan.json", "mail-eu", check.Options{}); !slices.Contains(got, want) {
+		t.Errorf("got %q", got)
 	}
 }
 
