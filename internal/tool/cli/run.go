@@ -29,8 +29,8 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run FUNCTION|PACKAGE [FILE]",
 		Short: "Run a function on this machine, on a file of messages",
-		Long: `Run builds a function of the template, and runs it as Lambda would, with the
-template's queues and tables in memory, and its clock if it has one. A Go package,
+		Long: `Run builds a function of the template, cdk.out or .serverless, and runs it as Lambda
+would, with its queues and tables in memory, and its clock if it has one. A Go package,
 named by its path, needs no template: it gets a queue, a DLQ, a table and a clock.
 The AWS SDK's calls stay on this machine; a function whose SDK is too old for
 that is refused.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -35,21 +36,25 @@ func locate(cfg *local.Config) error {
 	case !isCode:
 		return fmt.Errorf("%w; name one with --template, or name a Go package by its path, as in ./cmd/%s", err, name)
 	}
-	if cfg.Function = functionWith(*cfg, code); cfg.Function == "" {
+	cfg.Function, err = functionWith(*cfg, code)
+	if err != nil && (len(cfg.Parameters) > 0 || cfg.ConfigEnv+cfg.ConfigFile != "") { // the user means the template
+		return err
+	}
+	if cfg.Function == "" {
 		cfg.Template, cfg.Function, cfg.Package = "", name, name
 	}
 	return nil
 }
 
 // functionWith returns the id of the template's only function that has this code, or "".
-func functionWith(cfg local.Config, code sam.Code) string {
+func functionWith(cfg local.Config, code sam.Code) (string, error) {
 	if cfg.Template == "" {
-		return ""
+		return "", nil
 	}
 	stacks, err := cfg.Stacks(sam.Options{})
 	want, statErr := os.Stat(code.Path)
-	if err != nil || statErr != nil {
-		return ""
+	if err = cmp.Or(err, statErr); err != nil {
+		return "", err
 	}
 	var ids []string
 	for _, t := range stacks {
@@ -62,9 +67,9 @@ func functionWith(cfg local.Config, code sam.Code) string {
 		}
 	}
 	if len(ids) != 1 {
-		return ""
+		return "", nil
 	}
-	return ids[0]
+	return ids[0], nil
 }
 
 // sampleFile returns the messages that lie beside the function's source.

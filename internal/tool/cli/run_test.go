@@ -74,8 +74,14 @@ func TestRunTellsAFunctionFromAPackage(t *testing.T) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
-	if err := locate(&local.Config{Function: "./nowhere"}); err == nil || !strings.Contains(err.Error(), "no Go main package") {
-		t.Errorf("error = %v", err)
+	for want, cfg := range map[string]local.Config{
+		"no Go main package":    {Function: "./nowhere"},
+		`no function "Shop/Up"`: {Function: "Shop/Up"},
+		"--config-env":          {Function: ".", ConfigEnv: "prod"},
+	} {
+		if err := locate(&cfg); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("error = %v, want %q", err, want)
+		}
 	}
 }
 
