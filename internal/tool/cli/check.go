@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/sqskit/sqskit/internal/text"
 	"github.com/sqskit/sqskit/internal/tool/check"
@@ -55,18 +54,14 @@ SQSKIT_* variables, then --attempts, --class-attempts and --backoff, then the de
 	flags := cmd.Flags()
 	flags.StringVar(&f.function, "function", "", "check only this function of PATH or, with no PATH, this deployed function (a name, NAME:ALIAS or ARN)")
 	flags.BoolVar(&f.usesSqskit, "uses-sqskit", false, "hold each function to sqskit's rules, even if it shows no sign of using sqskit")
-	samconfigFlags(flags, &f.project.ConfigEnv, &f.project.ConfigFile)
+	flags.StringVar(&f.project.ConfigEnv, "config-env", "", `take parameters from this environment of samconfig (default "default")`)
+	flags.StringVar(&f.project.ConfigFile, "config-file", "", "the samconfig file (default: the one beside the template)")
 	flags.StringArrayVar(&f.parameters, "parameter", nil, "set a template parameter, as `NAME=VALUE` (repeatable)")
 	flags.StringSliceVar(&f.ignore, "ignore", nil, "leave out the findings of these `rules`")
 	flags.BoolVar(&f.json, "json", false, "print JSON")
 	f.policy.register(flags)
 	f.aws.register(flags)
 	return cmd
-}
-
-func samconfigFlags(flags *pflag.FlagSet, env, file *string) {
-	flags.StringVar(env, "config-env", "", `take parameters from this environment of samconfig (default "default")`)
-	flags.StringVar(file, "config-file", "", "the samconfig file (default: the one beside the template)")
 }
 
 func (f *checkFlags) run(ctx context.Context, out io.Writer, args []string) error {

@@ -46,7 +46,8 @@ messages.jsonl.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.template, "template", "", "a SAM or CloudFormation template, a cdk.out or .serverless folder, or a project's folder (default this folder)")
-	samconfigFlags(flags, &f.configEnv, &f.configFile)
+	flags.StringVar(&f.configEnv, "config-env", "", `take parameters from this environment of samconfig, such as "default"`)
+	flags.StringVar(&f.configFile, "config-file", "", "take parameters from this samconfig file")
 	flags.StringVar(&f.pkg, "package", "", "run the Go package in this `FOLDER` in place of the function's own code")
 	flags.StringArrayVar(&f.parameters, "parameter", nil, "set a template parameter, as `NAME=VALUE` (repeatable)")
 	flags.StringArrayVar(&f.env, "env", nil, "set a variable in the function's environment, as `NAME=VALUE` (repeatable)")

@@ -21,6 +21,23 @@ func TestSamconfigSetsTheRunsParameters(t *testing.T) {
 	r.drain("environment prod sets the parameters Greeting", "<moin>", "1 succeeded")
 }
 
+func TestARunTakesNoDeployedParameterUnasked(t *testing.T) {
+	template := writeProject(t, "", map[string]string{
+		"app.yaml": `{Parameters: {Url: {Type: String, Default: local}},
+			Resources: {Q: {Type: "AWS::SQS::Queue", Properties: {QueueName: {Ref: Url}}}}}`,
+		"samconfig.toml": "[default.deploy.parameters]\nparameter_overrides = 'Url=real'",
+	})
+	for env, want := range map[string]string{"": "local", "default": "real"} {
+		stacks, err := Config{Template: filepath.Join(filepath.Dir(template), "app.yaml"), ConfigEnv: env}.Stacks(sam.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := stacks[0].Queues[0].Name; got != want {
+			t.Errorf("with the environment %q, the parameter is %q, want %q", env, got, want)
+		}
+	}
+}
+
 func TestRunFromACloudAssembly(t *testing.T) {
 	t.Parallel()
 	program, err := os.ReadFile(plain)

@@ -40,7 +40,11 @@ type environment struct {
 }
 
 // readConfig reads the samconfig file for a template in dir. Without one, it returns the zero config.
+// A local run reads it only on request, since its parameters may name the real dependencies.
 func readConfig(dir string, opts Options) (config, error) {
+	if opts.Local != nil && opts.ConfigFile+opts.ConfigEnv == "" {
+		return config{}, nil
+	}
 	names := []string{"samconfig.toml", "samconfig.yaml", "samconfig.yml"}
 	c := config{file: cmp.Or(opts.ConfigFile, firstIn(dir, names...)), env: cmp.Or(opts.ConfigEnv, "default"), parameters: map[string]string{}}
 	if c.file == "" {
