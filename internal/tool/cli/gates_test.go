@@ -26,6 +26,8 @@ func TestOperatorSendsHoldsAndCancelsJobs(t *testing.T) {
 	d.sqskit("jobs list --waiting", 0, "scheduled, parked")
 	d.sqskit("gates list", 0, "billing  acme  paused", "running")
 	d.sqskit("gates resume billing --key acme", 0, "was paused")
+	d.sqskit("gates pause billing", 0)
+	d.sqskit("jobs summary", 0, "Gate billing is shut, since it is paused")
 
 	d.sqskit("jobs cancel --key A-2", 1, "Cancel 1 job?", "add --yes")
 	d.sqskit("jobs cancel --key A-2 --yes", 0, "Cancelled 1 job.")

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/sqskit/sqskit/internal/engine/record"
@@ -79,7 +78,7 @@ const whyRetry record.Why = "retry"
 func (w Wait) String() string {
 	s := string(w.Why)
 	if w.Gate != "" {
-		s += " at " + strings.TrimSuffix(w.Gate+"/"+w.GateKey, "/")
+		s += " at " + withKey(w.Gate, w.GateKey)
 	}
 	if w.Parked != "" {
 		s += ", parked"
@@ -119,11 +118,9 @@ func (j Job) Stray() bool { return record.KindOf(j.ID) == record.KindMessage }
 
 func jobOf(id string, r record.Record, now time.Time) Job {
 	j := Job{
-		ID: id, Kind: cmp.Or(r.Kind, record.ScopeOf(id)), State: r.State, Attempt: r.Attempt, Cause: r.Cause,
+		ID: id, Handler: record.HandlerOf(id), Key: keyOf(id), Kind: cmp.Or(r.Kind, record.ScopeOf(id)), State: r.State, Attempt: r.Attempt, Cause: r.Cause,
 		HookOwed: r.Hook.Owed, Cancelling: r.Cancelling, FirstSent: r.FirstSent, NextAttempt: r.NextAttempt, DiedAt: r.DiedAt,
 	}
-	j.Handler, j.Key, _ = strings.Cut(id, "#")
-	_, j.Key, _ = strings.Cut(j.Key, "#")
 	if r.Cause.Reason == record.Blocked { // its error starts with the head's key
 		quoted, _ := strconv.QuotedPrefix(r.Cause.Error)
 		j.Behind, _ = strconv.Unquote(quoted)
@@ -166,7 +163,7 @@ func dealtWith(r record.Record) record.State {
 func waitOf(r record.Record) Wait {
 	w := Wait{Why: cmp.Or(r.Waiting.Why, whyRetry), Since: r.Waiting.Since, Until: r.NextAttempt}
 	if r.Waiting.Why != "" {
-		w.Gate, w.GateKey = record.HandlerOf(r.Waiting.Gate.ID), r.Waiting.Gate.Key
+		w.Gate, w.GateKey = record.HandlerOf(r.Waiting.Gate.ID), cmp.Or(r.Waiting.Gate.Key, keyOf(r.Waiting.Gate.ID))
 	}
 	if n := len(r.History); w.Since.IsZero() && n > 0 {
 		w.Since = r.History[n-1].Start.Add(r.History[n-1].Duration)

@@ -20,7 +20,8 @@ type Summary struct {
 	Causes       []CauseCount         `json:"causes"` // of unfinished jobs, the most common first
 	Owing        int                  `json:"owing"`  // halted jobs with a compensation that is not done
 	HooksOwed    int                  `json:"hooksOwed"`
-	OpenBreakers []string             `json:"openBreakers"`
+	OpenBreakers []string             `json:"openBreakers"`        // as "handler", or "handler/kind" for a route's
+	ShutGates    []Gate               `json:"shutGates,omitempty"` // named gates that are shut as a whole
 	Chart        Chart                `json:"chart,omitzero"`
 }
 
@@ -51,7 +52,8 @@ type tally struct {
 	owing, hooks int
 	states       map[record.State]int
 	causes       map[CauseCount]*CauseCount // by causeOf
-	breakers     map[string]bool            // of every handler seen
+	breakers     map[string]bool            // whether each is open, by id
+	shut         []Gate
 	minutes      minutes
 }
 
@@ -69,8 +71,8 @@ func (t *tally) add(r row) {
 	}
 	t.states[j.State]++
 	t.minutes.add(r)
-	if _, seen := t.breakers[j.Handler]; !seen {
-		t.breakers[j.Handler] = false
+	if id := breakerOf(j.ID); !t.breakers[id] {
+		t.breakers[id] = false
 	}
 	if j.Halted() || !j.halted && !j.Finished() && j.Error != "" {
 		t.addCause(j)
@@ -95,20 +97,26 @@ func (t *tally) addCause(j Job) {
 	}
 }
 
-func (t *tally) addBreaker(item ledger.Item, now time.Time) {
-	if record.KindOf(item.ID) == record.KindBreaker && item.State == "open" && item.ExpiresAt.After(now) {
-		t.breakers[record.HandlerOf(item.ID)] = true
+func (t *tally) addGate(item ledger.Item, now time.Time) {
+	switch kind := record.KindOf(item.ID); {
+	case !item.ExpiresAt.After(now):
+	case kind == record.KindBreaker && item.State == "open":
+		t.breakers[item.ID] = true
+	case kind == record.KindGate && keyOf(item.ID) == "":
+		if g := decodeGate(item.ID, item); g.Shut() {
+			t.shut = append(t.shut, g)
+		}
 	}
 }
 
-// readBreakers asks for each handler's breaker, since the index has none.
+// readBreakers asks for the breaker of each handler and route, since the index has none.
 func (s *Site) readBreakers(ctx context.Context, t *tally) error {
-	for handler := range t.breakers {
-		item, err := s.Store.Get(ctx, record.ID(handler, record.KindBreaker, ""))
+	for id := range t.breakers {
+		item, err := s.Store.Get(ctx, id)
 		if err != nil {
 			return err
 		}
-		t.addBreaker(item, time.Now())
+		t.addGate(item, time.Now())
 	}
 	return nil
 }
@@ -122,10 +130,11 @@ func (t *tally) summary(now time.Time) Summary {
 		return cmp.Or(b.Jobs-a.Jobs, cmp.Compare(a.Handler, b.Handler), cmp.Compare(a.State, b.State),
 			cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Step, b.Step), cmp.Compare(a.Error, b.Error), cmp.Compare(a.ID, b.ID))
 	})
-	for _, handler := range slices.Sorted(maps.Keys(t.breakers)) {
-		if t.breakers[handler] {
-			s.OpenBreakers = append(s.OpenBreakers, handler)
+	for _, id := range slices.Sorted(maps.Keys(t.breakers)) {
+		if t.breakers[id] {
+			s.OpenBreakers = append(s.OpenBreakers, withKey(record.HandlerOf(id), keyOf(id)))
 		}
 	}
+	s.ShutGates = slices.SortedFunc(slices.Values(t.shut), func(a, b Gate) int { return cmp.Compare(a.Name, b.Name) })
 	return s
 }

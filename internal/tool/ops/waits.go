@@ -58,6 +58,7 @@ type survey struct {
 	gates    map[string]Gate
 	clocks   map[string]Clock
 	handlers map[string]bool
+	breakers map[string]bool // that the jobs would meet
 	lines    map[string]Gate // only Waiting and Oldest
 }
 
@@ -68,7 +69,7 @@ func (s *Site) Waits(ctx context.Context) (Waits, error) {
 		return Waits{}, errNoTable
 	}
 	w := Waits{Gates: []Gate{}, Clocks: []Clock{}}
-	v := survey{map[string]Gate{}, map[string]Clock{}, map[string]bool{}, map[string]Gate{}}
+	v := survey{map[string]Gate{}, map[string]Clock{}, map[string]bool{}, map[string]bool{}, map[string]Gate{}}
 	for _, source := range []struct {
 		items iter.Seq2[ledger.Item, error]
 		add   func(ledger.Item)
@@ -105,7 +106,7 @@ func (v survey) addItem(item ledger.Item) {
 	case kind == record.KindClock:
 		v.clocks[item.ID] = Clock{Handler: handler, Queue: strings.TrimPrefix(item.ID, parking.HeartbeatID(handler, ""))}
 	case kind == record.KindJob:
-		v.handlers[handler] = true
+		v.handlers[handler], v.breakers[breakerOf(item.ID)] = true, true
 	}
 }
 
@@ -141,7 +142,15 @@ func (s *Site) gatesOf(ctx context.Context, v survey) ([]Gate, error) {
 	for handler := range v.handlers {
 		ask[record.ID(handler, record.KindBreaker, "")] = false
 	}
-	whole := func(id string) string { return record.ID(record.HandlerOf(id), record.KindOf(id), "") }
+	for id := range v.breakers {
+		ask[id] = false
+	}
+	whole := func(id string) string {
+		if record.KindOf(id) == record.KindBreaker {
+			return id
+		}
+		return strings.TrimSuffix(id, keyOf(id))
+	}
 	for id := range v.lines {
 		ask[whole(id)] = true
 	}
@@ -169,8 +178,9 @@ func (s *Site) gatesOf(ctx context.Context, v survey) ([]Gate, error) {
 		}
 	}
 	rank := func(g Gate) int {
-		return slices.Index([]bool{g.Key == "" && g.Troubled(), g.Key == "", g.Troubled(), true}, true)
+		return slices.Index([]bool{g.Whole() && g.Troubled(), g.Whole(), g.Troubled(), true}, true)
 	}
+	maps.DeleteFunc(v.gates, func(_ string, g Gate) bool { return g.Key != "" && g.State == "healthy" && g.Waiting == 0 })
 	gates := slices.AppendSeq([]Gate{}, maps.Values(v.gates))
 	slices.SortFunc(gates, func(a, b Gate) int {
 		return cmp.Or(rank(a)-rank(b), b.Waiting-a.Waiting, cmp.Compare(a.Name, b.Name), cmp.Compare(a.Key, b.Key))

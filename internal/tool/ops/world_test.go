@@ -20,10 +20,12 @@ import (
 
 	"github.com/sqskit/sqskit/handler"
 	"github.com/sqskit/sqskit/idempotency"
+	"github.com/sqskit/sqskit/internal/engine/codec"
 	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/internal/queueinfo"
 	"github.com/sqskit/sqskit/internal/sim/mapping"
 	"github.com/sqskit/sqskit/internal/sim/memqueue"
+	"github.com/sqskit/sqskit/job"
 	"github.com/sqskit/sqskit/retry"
 )
 
@@ -37,6 +39,7 @@ type world struct {
 	source, dlq, repair string // URLs
 	mapping             mapping.Mapping
 	handler             *handler.Handler
+	kind                string
 
 	mu      sync.Mutex
 	mended  bool     // faults no longer fail
@@ -48,6 +51,7 @@ type setup struct {
 	maxAge                         time.Duration
 	gate                           handler.Gate
 	breaker                        bool
+	kind                           string // of the one route, which every order then has
 }
 
 func must[T any](v T, err error) T {
@@ -58,7 +62,7 @@ func must[T any](v T, err error) T {
 }
 
 func newWorld(t *testing.T, s setup) *world {
-	w := &world{t: t, server: memqueue.New(1)}
+	w := &world{t: t, server: memqueue.New(1), kind: s.kind}
 	w.Site = &Site{SQS: w.server, Store: &idempotency.Memory{}}
 	const arnPrefix = "arn:aws:sqs:" + memqueue.Region + ":" + memqueue.Account + ":"
 	create := func(name string, attributes map[string]string) string {
@@ -90,6 +94,10 @@ func newWorld(t *testing.T, s setup) *world {
 		t.Fatal(err)
 	}
 	h := must(handler.New(fn, cfg, w.server, w.Store))
+	if s.kind != "" {
+		route := handler.Route(job.Kind[order]{Name: s.kind}, fn, handler.Config[order]{Key: cfg.Key, Retry: cfg.Retry, Breaker: cfg.Breaker})
+		h = must(handler.Router{Name: cfg.Name, Logger: cfg.Logger, Metrics: cfg.Metrics}.New(w.server, w.Store, route))
+	}
 	w.handler = h
 	w.mapping = mapping.Mapping{Client: w.server, QueueURL: w.source, QueueARN: arnPrefix + queueinfo.Name(w.source), ReportFailures: true,
 		Invoke: func(ctx context.Context, event events.SQSEvent) ([]byte, error) {
@@ -137,6 +145,9 @@ func (w *world) send(orders ...string) {
 			QueueUrl: &w.source, MessageBody: &body,
 			MessageAttributes:       map[string]types.MessageAttributeValue{"tag": {DataType: new("Binary.x"), BinaryValue: []byte{0, 255}}},
 			MessageSystemAttributes: map[string]types.MessageSystemAttributeValue{"AWSTraceHeader": {DataType: new("String"), StringValue: new("Root=1")}},
+		}
+		if w.kind != "" {
+			in.MessageAttributes[codec.KindAttribute] = types.MessageAttributeValue{DataType: new("String"), StringValue: &w.kind}
 		}
 		if queueinfo.IsFIFO(w.source) {
 			in.MessageGroupId, in.MessageDeduplicationId = new(body[:1]), new(rand.Text())
