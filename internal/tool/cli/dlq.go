@@ -149,7 +149,11 @@ overtakes another of its FIFO group. It exits with 1 if any had to be left.`,
 				printLine(cmd.ErrOrStderr(), "Redriving about %s.", ops.Plural(n, "message"))
 			}
 			out, err := site.Redrive(cmd.Context(), *r)
-			return f.report(cmd, deed{"redrive", "Redrove", "message"}, out, err)
+			err = f.report(cmd, deed{"redrive", "Redrove", "message"}, out, err)
+			if r.Body != nil && len(out.Left) > 0 {
+				return fmt.Errorf("%w; a correction can take --steps keep|clear, --job same|new and --as-is", err)
+			}
+			return err
 		}),
 	}
 	flags := cmd.Flags()

@@ -120,6 +120,19 @@ func TestBadOrderGoesFromTheDLQToSuccess(t *testing.T) {
 	}
 }
 
+func TestAForgottenJobNamesWhatItBecame(t *testing.T) {
+	d := deploy(t, "labels", `{"order":"A-1","postalCode":"1"}`)
+	id := decoded[ops.Detail](t, d.sqskit("jobs show A-1 --json", 0)).Messages[0]
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("order.json", []byte(`{"order":"B-1","postalCode":"85701"}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	d.sqskit("dlq redrive --body "+os.DevNull+" "+id, 1, "is blank", "--as-is")
+	d.sqskit("dlq redrive --body order.json --job new "+id, 0)
+	d.drain()
+	d.sqskit("jobs show labels#job#A-1", 1, "it was forgotten, and its letter became labels#job#B-1")
+}
+
 func TestDoubtfulPublicationIsSettledAndNotRepeated(t *testing.T) {
 	d := deploy(t, "content", `{"brief":"doubtful-tides"}`, `{"brief":"missing-\u001b[2J"}`)
 
@@ -127,6 +140,7 @@ func TestDoubtfulPublicationIsSettledAndNotRepeated(t *testing.T) {
 		t.Errorf("a key reached the terminal as it was: %q", out)
 	}
 	d.sqskit("dlq redrive --step publish", 1, "settle it first")
+	d.sqskit("jobs new-key doubtful-tides", 1, "name the step")
 	d.sqskit("jobs settle doubtful-tides pubilsh --done", 1, `no step "pubilsh"`, `"publish"`)
 	d.sqskit("jobs settle doubtful-tides store --not-done --dry-run", 0, "store     not done", "Settle step publish before")
 	d.sqskit("jobs settle doubtful-tides publish --done --result {", 1, "not JSON")

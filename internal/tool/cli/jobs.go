@@ -124,13 +124,17 @@ func (f *jobsFlags) show() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			d, err := site.Detail(cmd.Context(), id)
+			d, err := site.Trace(cmd.Context(), id)
 			if err == nil {
 				err = site.Relate(cmd.Context(), &d)
 			}
 			switch {
 			case err != nil:
 				return err
+			case d.State == ops.Forgotten && d.Successor.ID != "":
+				return fmt.Errorf("%s: %w: it was forgotten, and its letter became %s", id, ops.ErrNoJob, d.Successor.ID)
+			case d.State == ops.Forgotten:
+				return fmt.Errorf("%s: %w: it was forgotten", id, ops.ErrNoJob)
 			case f.json:
 				return printJSON(cmd.OutOrStdout(), d)
 			}

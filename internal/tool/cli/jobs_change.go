@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -129,6 +130,9 @@ so that a redrive is not answered with the provider's stored refusal. If the
 call did take effect under the old key, it then takes effect twice.`,
 		Args: cobra.RangeArgs(1, 2),
 		RunE: f.change("given a new downstream key", func(r *record.Record, args []string, now time.Time) error {
+			if len(args) == 1 && r.Cause.Step != "" {
+				return fmt.Errorf("it failed in step %q, which has a downstream key of its own; name the step, or \"\" for the job's own key", r.Cause.Step)
+			}
 			return r.NewKey(cmp.Or(args[1:]...), now)
 		}),
 	})

@@ -30,7 +30,7 @@ func limitCalls(stack *middleware.Stack) error {
 			defer cancel()
 			out, metadata, err := next.HandleInitialize(call, in)
 			if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-				err = fmt.Errorf("%s did not answer in %v: %w", awsmiddleware.GetServiceID(ctx), callTimeout, err)
+				err = fmt.Errorf("%s did not answer in %v: %w", awsmiddleware.GetServiceID(ctx), callTimeout, context.DeadlineExceeded)
 			}
 			return out, metadata, err
 		}), middleware.After)

@@ -152,7 +152,8 @@ func stepsOf(r record.Record) []Step {
 		case r.SettledNotDone(s.Name):
 			step.Status = "not done"
 		}
-		if s.Status == "" || s.Status == record.StepStarted {
+		// A step that was undone keeps its place behind earlier ones that were cleared.
+		if s.Status == "" || s.Status == record.StepStarted || !s.Finished() && len(open) > 0 {
 			open = append(open, step)
 		} else {
 			finished = append(finished, step)

@@ -95,6 +95,14 @@ func (j Job) Mendable() bool { return j.halted }
 // Finished reports whether the job has ended, so that copies of its message are dropped.
 func (j Job) Finished() bool { return record.Record{State: j.State}.Done() }
 
+// SentAt is when to say that it was sent. The age of a delayed job counts from a start that is yet to come.
+func (j Job) SentAt() time.Time {
+	if j.FirstSent.After(time.Now()) && !j.Waiting.Since.IsZero() {
+		return j.Waiting.Since
+	}
+	return j.FirstSent
+}
+
 // Problem is the job's error, after whatever else a person must know of.
 func (j Job) Problem() string {
 	var notes string
@@ -130,12 +138,22 @@ func jobOf(id string, r record.Record, now time.Time) Job {
 	}
 	if j.halted = j.Halted(); j.halted {
 		j.Owed, j.InDoubt, j.unsettled = cmp.Or(r.Owed()...), inDoubt(r), r.Unsettled() != ""
-		j.settled = r.Cause.Reason == record.UnknownOutcome && !r.Interrupted && !slices.ContainsFunc(r.Steps, record.Step.Unknown)
+		j.settled = settled(r)
 		j.State = cmp.Or(dealtWith(r), j.State)
 	} else if r.Waits() || r.Parked != nil {
 		j.Waiting = waitOf(r)
 	}
 	return j
+}
+
+// settled reports whether a halted job died for want of an answer that it now has.
+func settled(r record.Record) bool {
+	if r.Cause.Reason == record.BadResult {
+		return slices.ContainsFunc(r.Actions, func(a record.Action) bool {
+			return (a.Verb == record.VerbDone || a.Verb == record.VerbNotDone) && a.Step == r.Cause.Step && a.Run == r.Run
+		})
+	}
+	return r.Cause.Reason == record.UnknownOutcome && !r.Interrupted && !slices.ContainsFunc(r.Steps, record.Step.Unknown)
 }
 
 func inDoubt(r record.Record) string {

@@ -33,7 +33,7 @@ func (w *sweep) moveAll(ctx context.Context, q Depth) error {
 	if err != nil {
 		return err
 	}
-	var started time.Time // a letter that was sent after this has died again
+	var started time.Time // a letter that was sent since this has died again
 	if t.StartedTimestamp > 0 {
 		started = time.UnixMilli(t.StartedTimestamp)
 	}

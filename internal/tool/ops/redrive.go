@@ -42,7 +42,7 @@ func (r Redrive) Validate() error {
 	case r.Job == "new" && r.Steps == "keep":
 		return errors.New("a new job starts from its first step, so it cannot keep those of the old one")
 	}
-	return cmp.Or(oneOf("choice about steps", r.Steps, "keep", "clear"), oneOf("choice about the job", r.Job, "same", "new"), r.Selection.validate())
+	return cmp.Or(oneOf("choice about steps", r.Steps, "keep", "clear"), oneOf("choice about the job", r.Job, "same", "new"), r.validate())
 }
 
 // Redrive sends letters back to the queues that they came from. All of a DLQ
@@ -79,10 +79,14 @@ func (s *Site) Discard(ctx context.Context, sel Selection, cancel bool) (Outcome
 			return "", refusal{errors.New("no failed job on record has it, so there is none to cancel")}
 		}
 		d, err := s.Change(ctx, l.Job.ID, (*record.Record).Abandon)
-		if err == nil && d.State != record.Cancelled {
-			err = refusal{errors.New("its job is being cancelled, and needs it to see to its steps; redrive it")}
+		if err != nil || d.State == record.Cancelled {
+			return "", err
 		}
-		return "", err
+		next := "redrive it"
+		if d.Unsettled != "" {
+			next = fmt.Sprintf("settle step %q, and then redrive it", d.Unsettled)
+		}
+		return "", refusal{errors.New("its job is being cancelled, and needs this letter to undo its steps; " + next)}
 	}
 	w.deleted = func(ctx context.Context, l Letter) {
 		if entry, err := s.load(ctx, l.Job.ID); err == nil {

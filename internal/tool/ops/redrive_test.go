@@ -93,8 +93,19 @@ func TestRedriveAllSendsWhatTheMoveTaskCannotPlace(t *testing.T) {
 		w := newWorld(t, setup{})
 		w.bury("a:zip")
 		must(w.server.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: &w.dlq, MessageBody: new(`{"ID":"b"}`)}))
+		time.Sleep(time.Second)
 		w.redrive(Redrive{}, 2)
 		w.expect("b", 1)
+	})
+}
+
+func TestRedriveAllSendsALetterOnceIfItDiesAgainAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, setup{})
+		w.bury("a:zip")
+		w.SQS = spy{SQS: w.server, before: on("receive", func() error { w.drain(); return nil })}
+		w.redrive(Redrive{}, 1)
+		w.expect("", 1)
 	})
 }
 

@@ -45,6 +45,33 @@ func TestDiscard(t *testing.T) {
 	})
 }
 
+func TestANamedJobWithNoLetterIsReported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, setup{})
+		w.bury("a:zip", "b")
+		w.redrive(Redrive{Selection: Selection{Jobs: named("a", "b").Jobs}}, 1, "no letter of it")
+	})
+}
+
+func TestGivingUpAJobInDoubtSaysToSettleFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, setup{steps: true})
+		w.bury("a:down")
+		w.outcome(must(w.Discard(t.Context(), w.only("a"), true)), 0, `settle step "ship"`)
+	})
+}
+
+func TestClearedStepsStayAheadOfUndoneOnes(t *testing.T) {
+	r := record.Record{Steps: []record.Step{{Name: "b"}, {Name: "c", Status: record.StepCompensated}, {Name: "d"}, {Name: "a", Status: record.StepDone}}}
+	var order string
+	for _, s := range stepsOf(r) {
+		order += s.Name
+	}
+	if order != "abcd" {
+		t.Errorf("the order is %s", order)
+	}
+}
+
 func TestCauseSelectsOnlyItsOwn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t, setup{})

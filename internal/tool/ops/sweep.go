@@ -47,15 +47,26 @@ func (w *sweep) all(ctx context.Context) (Outcome, error) {
 			return w.out, err
 		}
 	}
+	w.leaveUnseenJobs()
 	if len(w.missing) > 0 {
 		return w.out, notSeen(w.missing, w.out.Queues)
 	}
 	return w.out, nil
 }
 
+// leaveUnseenJobs accounts for each job that was named, and had no letter.
+func (w *sweep) leaveUnseenJobs() {
+	handled := slices.Concat(w.out.Done, w.out.Left)
+	for _, id := range w.sel.Jobs {
+		if !slices.ContainsFunc(handled, func(h Handled) bool { return h.Job == id }) {
+			w.out.Left = append(w.out.Left, Handled{Job: id, Why: "no letter of it was seen"})
+		}
+	}
+}
+
 func (w *sweep) foundAll() bool { return len(w.sel.IDs) > 0 && len(w.missing) == 0 }
 
-// queue goes through one queue. If before is set, it passes over the letters that were sent later.
+// queue goes through one queue. If before is set, it takes only the letters that were sent earlier.
 func (w *sweep) queue(ctx context.Context, q Depth, before time.Time) (err error) {
 	if w.jobs == nil {
 		if w.jobs, err = w.jobsByMessage(ctx, w.sel); err != nil {
@@ -68,7 +79,7 @@ func (w *sweep) queue(ctx context.Context, q Depth, before time.Time) (err error
 			l := letterOf(m, q.Queue, w.jobs)
 			var taken bool
 			var err error
-			if before.IsZero() || !l.Sent.After(before) {
+			if before.IsZero() || l.Sent.Before(before) {
 				taken, err = w.take(ctx, l, ahead)
 			}
 			if !taken && w.ordered && q.FIFO() {
@@ -77,7 +88,7 @@ func (w *sweep) queue(ctx context.Context, q Depth, before time.Time) (err error
 			return taken && !w.DryRun, err
 		},
 	})
-	if !w.foundAll() { // otherwise what it did not see is of no concern
+	if !w.foundAll() && err == nil { // otherwise it is clear why it saw no more
 		w.out.Queues = append(w.out.Queues, c)
 	}
 	return err

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 
 	"github.com/sqskit/sqskit/handler"
+	"github.com/sqskit/sqskit/internal/engine/ledger"
 	"github.com/sqskit/sqskit/internal/engine/record"
 	"github.com/sqskit/sqskit/internal/tool/msgfile"
 )
@@ -124,6 +125,32 @@ func TestWakeToAnotherQueueKeepsTheJob(t *testing.T) {
 		w.outcome(must(w.Wake(t.Context(), move)), 1)
 		w.expect("reserve a", 0)
 		w.count(Filter{Parked: true}, 0)
+	})
+}
+
+// These are the runbook's steps, in a table that another function also uses.
+func TestReplacingAQueueKeepsTheJobsTimes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWorld(t, setup{})
+		start := time.Now()
+		w.park("a:later")
+		theirs := must(w.load(t.Context(), jobID("a"))).Value
+		if err := ledger.Open[record.Record](w.Store, "mail#job#a").Save(t.Context(), theirs); err != nil {
+			t.Fatal(err)
+		}
+		w.source = *must(w.server.CreateQueue(t.Context(), &sqs.CreateQueueInput{QueueName: new("orders2")})).QueueUrl
+		w.mapping.QueueURL, w.mapping.QueueARN, w.mended = w.source, w.mapping.QueueARN+"2", true
+		time.Sleep(6 * time.Minute)
+		w.tick()
+		w.outcome(must(w.Wake(t.Context(), Wake{Filter: Filter{Handler: "shop"}, To: "orders2"})), 1)
+		w.expect("", 0)
+		if clocks := must(w.Waits(t.Context())).Clocks; !slices.ContainsFunc(clocks, func(c Clock) bool { return c.Queue == "orders2" && c.Parked == 1 }) {
+			t.Errorf("the clocks are %+v", clocks)
+		}
+		time.Sleep(time.Until(start.Add(2 * time.Hour)))
+		w.tick()
+		w.expect("a", 0)
+		w.count(Filter{Parked: true, Handler: "mail"}, 1)
 	})
 }
 
@@ -252,6 +279,9 @@ func TestSubmit(t *testing.T) {
 		w.expect("", 0)
 		if got := must(w.Detail(t.Context(), jobID("a"))).Waiting; got.String() != "scheduled, parked" || !got.Until.Equal(start) {
 			t.Errorf("it waits for %+v", got)
+		}
+		if sent := must(w.Detail(t.Context(), jobID("a"))).Timeline()[0]; sent.Time.After(time.Now()) {
+			t.Errorf("its timeline starts with %+v", sent)
 		}
 
 		w = newWorld(t, setup{fifo: true})

@@ -20,7 +20,7 @@ var byReason = map[record.Reason]Explanation{
 	record.OutOfReceives:   {"its message ran out of receives while it waited", "Redrive. If it happens again, raise the queue's maxReceiveCount."},
 	record.Retention:       {"SQS would have deleted its message before the next attempt", "Redrive. If it happens again, lengthen the queue's retention."},
 	record.BadBody:         {"its body did not decode or validate", "Correct the body, then redrive."},
-	record.Conflict:        {"its key belongs to a job with another payload", "Correct its key and redrive, or discard it if the first payload stands."},
+	record.Conflict:        {"its key belongs to a job with another payload", "Correct its key and redrive, or discard it if the first payload stands. If it corrects a dead job, keep or clear that job's steps, then redrive."},
 	record.Blocked:         {"an earlier job of its FIFO group failed", "Once that job has succeeded, or is cancelled or forgotten, redrive those behind it."},
 	record.UnknownOutcome:  {"nobody knows whether an at-most-once step took effect", "Find out whether the step took effect, settle it, then redrive."},
 	record.BadResult:       {"the result of a finished step cannot be read, and nothing was undone", "Deploy a type that reads it, or settle the step with a result, then redrive."},
@@ -69,6 +69,8 @@ func Explain(j Job) Explanation {
 		return Explanation{"it died, and one of its steps could not be undone", "Mend the compensation, or undo the step by hand and settle it as not done. A redrive then runs the job again."}
 	case j.Cancelling && j.State == record.Dead && !j.unsettled:
 		return byReason[record.CancelledByUser]
+	case j.settled && j.State == record.Dead && j.Reason == record.BadResult:
+		return Explanation{"the result of a step could not be read, and the step is now settled", "Redrive it."}
 	case j.settled && j.State == record.Dead:
 		return Explanation{"the outcome of a step was unknown, and is now settled", "Redrive it."}
 	case j.Reason == record.UnknownOutcome && j.halted && !j.unsettled && j.State == record.Dead:

@@ -49,7 +49,7 @@ var actions = map[string]action{
 	},
 	"give-up": {
 		Verb: "Cancel and discard", Past: "Cancelled and discarded", Noun: letter, Final: true, run: discard(true),
-		Effect: "Each is deleted, and its job is cancelled: it never runs, and a FIFO group that it stopped goes on.",
+		Effect: "Each is deleted, and its job is cancelled: it never runs, and a FIFO group that it stopped goes on. If the job has steps to undo, the letter stays for a redrive to do that.",
 	},
 	"cancel": {
 		Verb: "Cancel", Past: "Cancelled", Noun: job, Final: true, run: changeAll((*record.Record).Abandon),
@@ -74,6 +74,10 @@ var actions = map[string]action{
 		run: changeOne("It has a new downstream key.", func(r *record.Record, form url.Values, now time.Time) error {
 			return r.NewKey(form.Get("step"), now)
 		}),
+	},
+	"amend": {
+		Verb: "Amend", Noun: job, run: changeOne("It will take a corrected message.", amend),
+		Effect: "A message with its key and another payload is then taken as its correction, and not as a conflict. Nothing is sent.",
 	},
 	"pause":  {Verb: "Pause", run: operate(ops.Pause)},
 	"resume": {Verb: "Resume", run: operate(ops.Resume)},
@@ -168,6 +172,14 @@ func settle(r *record.Record, form url.Values, now time.Time) error {
 		return errors.New("say whether the step took effect")
 	}
 	return r.Settle(form.Get("step"), outcome == "done", result, now)
+}
+
+func amend(r *record.Record, form url.Values, now time.Time) error {
+	steps := form.Get("steps")
+	if steps != "keep" && steps != "clear" {
+		return errors.New("say whether to keep or clear its finished steps")
+	}
+	return r.Amend(steps == "keep", now)
 }
 
 func operate(verb ops.GateVerb) work {

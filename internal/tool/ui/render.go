@@ -35,8 +35,9 @@ var templates = template.Must(template.New("").Funcs(template.FuncMap{
 	"sentence": sentence,
 }).ParseFS(assets, "assets/*.html"))
 
+// sentence gives s a full stop, and a capital unless it starts with an id or a name.
 func sentence(s string) string {
-	if s != "" && 'a' <= s[0] && s[0] <= 'z' {
+	if first, _, _ := strings.Cut(s, " "); first != "" && strings.Trim(first, "abcdefghijklmnopqrstuvwxyz:,") == "" {
 		s = strings.ToUpper(s[:1]) + s[1:]
 	}
 	return strings.TrimSuffix(s, ".") + "."

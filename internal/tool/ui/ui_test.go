@@ -95,7 +95,7 @@ func (f fixture) do(address string, form url.Values, status int, want ...string)
 }
 
 // post posts a form, and checks the page that it leads to.
-func (f fixture) post(form url.Values, want ...string) string {
+func (f fixture) post(form url.Values, want ...string) {
 	f.t.Helper()
 	w := f.do("act", form, http.StatusSeeOther)
 	for range 100 {
@@ -104,13 +104,13 @@ func (f fixture) post(form url.Values, want ...string) string {
 			continue
 		}
 		if !strings.Contains(w.Body.String(), "under way") {
-			return f.do(next, nil, http.StatusOK, want...).Body.String()
+			f.do(next, nil, http.StatusOK, want...)
+			return
 		}
 		time.Sleep(time.Second)
 		w.Header().Set("Location", next)
 	}
 	f.t.Fatal("the action did not end")
-	return ""
 }
 
 func (f fixture) get(address string) *httptest.ResponseRecorder {
@@ -170,11 +170,20 @@ func TestSettle(t *testing.T) {
 		f.post(form, "say whether")
 		form.Set("outcome", "done")
 		form.Set("result", "{oops")
-		f.post(form, "not JSON", `value="{oops"`)
+		f.post(form, jobID+": the result is not JSON", `value="{oops"`)
 		form.Set("result", "77")
 		f.post(form, "is now settled", "Redrive to orders")
 		form.Set("outcome", "not-done") // from a page that was left open
 		f.post(form, "had changed since", "77")
+	})
+}
+
+func TestAmend(t *testing.T) {
+	inBubble(t, record.StepDone, func(t *testing.T, f fixture) {
+		form := url.Values{"do": {"amend"}, "job": {jobID}, "back": {link("job", "id", jobID)}, "version": {must(f.site.Detail(t.Context(), jobID)).Version}}
+		f.post(form, "say whether")
+		form.Set("steps", "clear")
+		f.post(form, "will take a corrected message", "An operator cleared its finished steps")
 	})
 }
 
@@ -209,6 +218,9 @@ func TestLongActionShowsProgressAndStops(t *testing.T) {
 		sent, left := len(f.queues.Peek("orders")), len(f.queues.Peek("dead"))
 		if f.do(next, nil, http.StatusOK, "It was stopped", "Redrove "+ops.Plural(sent, "letter")); sent+left != 100 || left < 70 {
 			t.Errorf("%d were sent, and %d are left", sent, left)
+		}
+		if strings.Contains(f.get(next).Body.String(), "unseen") {
+			t.Error("the letters that it did not reach are blamed on a limit")
 		}
 	})
 }

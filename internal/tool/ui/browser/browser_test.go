@@ -144,20 +144,65 @@ func TestSettle(t *testing.T) {
 		reopen := func() { must[bool](o, `document.querySelector("#steps li:last-child details").open = true`) }
 
 		o.openJob("content#job#tides", "Did it take effect?", "Settle step publish before")
+		firstTab := must[string](o, `document.querySelector("details[open] form").outerHTML`)
 		settle("done", "post 7")
 		o.see("not-json", "not JSON")
 		settle("not-done", "")
 		o.see("not-done", "The step is settled", "settled step publish as not done")
+		must[string](o, fmt.Sprintf(`document.querySelector("main").innerHTML = %q`, "<details open>"+firstTab+"</details>"))
+		settle("done", "1")
+		o.see("second-tab", "Nothing more was done", "settled step publish as not done")
 		reopen()
 		settle("done", "77")
 		o.see("changed", "settled step publish as done")
 		o.redrive()
-		o.see("bad-result", "cannot be read", "Settle it again", "Correct and redrive")
+		o.see("bad-result", "cannot be read", "Change its outcome", "Correct and redrive")
 		settle("done", `{"id":"post-7"}`)
-		o.see("settled-again", "The step is settled")
+		o.see("settled-again", "The step is settled", "Next: Redrive it.")
 		o.redrive()
 		o.see("succeeded", "Its work is done")
 		s.expect(o, "published")
+	})
+}
+
+func TestClearSteps(t *testing.T) {
+	atBothWidths(t, func(o *operator) {
+		o.run("content", newServices(o).url, `{"brief":"tides"}`)
+		o.openJob("content#job#tides", "Did it take effect?")
+		o.tick("details[open] [value=not-done]")
+		o.press("details[open]", "Settle")
+		o.see("not-done", "The step is settled")
+		o.press("main", "Keep or clear its steps")
+		o.see("amend", "Amend 1 job?")
+		o.tick("[name=steps][value=clear]")
+		o.press("form", "Amend")
+		o.see("cleared", "An operator cleared its finished steps")
+		const steps = `[...document.querySelectorAll("#steps li > div")].map(e => e.firstChild.textContent.trim()).join()`
+		if got, want := must[string](o, steps), "fetch,generate,validate,store,publish"; got != want {
+			o.Errorf("the steps are %s; want %s", got, want)
+		}
+	})
+}
+
+func TestStopALongRedrive(t *testing.T) {
+	atBothWidths(t, func(o *operator) {
+		var orders strings.Builder
+		for n := range 60 {
+			orders.WriteString(order(fmt.Sprint("A-", n), "96801"))
+		}
+		o.run("labels", newServices(o).url, orders.String())
+		o.open("letters")
+		o.see("letters", "1 to 50 of 60")
+		o.press("main", "Next")
+		o.see("next", "51 to 60 of 60")
+		o.open("")
+		o.see("overview", "50 of 60")
+		o.press(".causes", "Redrive")
+		o.see("confirm", "about 60 letters")
+		o.fill("[name=rate]", "1")
+		o.press("form", "Redrive")
+		o.during("Stop", `document.querySelector("progress + p").innerText.includes("of about")`)
+		o.see("stopped", "It was stopped", "Redrove")
 	})
 }
 

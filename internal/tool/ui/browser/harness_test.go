@@ -148,10 +148,10 @@ func must[T any](o *operator, script string) T {
 	return v
 }
 
-// leave runs a script that leads to another page.
+// leave runs a script that leads to another page. Back may restore this one as it was left.
 func (o *operator) leave(script string) {
 	o.Helper()
-	must[bool](o, `document.body.dataset.left = 1; `+script+`; true`)
+	must[bool](o, `document.body.dataset.left = 1; onpageshow = () => delete document.body.dataset.left; `+script+`; true`)
 }
 
 func (o *operator) open(path string) { o.leave(fmt.Sprintf(`location.href = %q`, o.address+path)) }
@@ -198,6 +198,17 @@ func (o *operator) confirm(question string) {
 	o.Helper()
 	o.see("confirm", question)
 	o.leave(`document.querySelector("button.primary").click()`)
+}
+
+// during presses a button of a page that refreshes itself, once a script gives true.
+func (o *operator) during(text, ready string) {
+	o.Helper()
+	for start := time.Now(); time.Since(start) < 45*time.Second; time.Sleep(100 * time.Millisecond) {
+		if pressed, _ := evaluate[bool](o, ready+" && ("+control("main", text)+".click(), true)"); pressed { // it fails while the page changes
+			return
+		}
+	}
+	o.Fatalf("%s was never true", ready)
 }
 
 // see waits for a new page that has stopped refreshing, and has every part of want.
