@@ -131,7 +131,11 @@ func targetOf(stack *local.Stack) string {
 	if stack.Table != "" {
 		flags += " --table " + stack.Table
 	}
-	return flags + " --queue " + stack.Queue.URL
+	flags += " --queue " + stack.Queue.URL
+	if stack.RepairQueue.URL != "" {
+		flags += " --queue " + stack.RepairQueue.URL
+	}
+	return flags
 }
 
 // environmentOf returns the variables with which job.Connect reaches a run.

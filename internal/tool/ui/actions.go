@@ -72,7 +72,7 @@ var actions = map[string]action{
 		Verb: "Change the downstream key of", Noun: job, Final: true,
 		Effect: "The provider then takes the next call for a new one. If the last did take effect, it takes effect twice.",
 		run: changeOne("It has a new downstream key.", func(r *record.Record, form url.Values, now time.Time) error {
-			return r.NewKey(form.Get("step"), now)
+			return r.NewKey(form.Get("for-step"), now)
 		}),
 	},
 	"amend": {

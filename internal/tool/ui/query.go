@@ -19,7 +19,7 @@ func filterOf(q url.Values) ops.Filter {
 		Jobs: q["job"], Handler: strings.TrimSpace(q.Get("handler")), Kind: q.Get("kind"), Key: strings.TrimSpace(q.Get("key")), State: record.State(q.Get("state")),
 		Owing: q.Has("owing"), HookOwed: q.Has("hook"), Waiting: q.Has("waiting"), Parked: q.Has("parked"), Gate: q.Get("gate"), GateKey: q.Get("gate-key"),
 		CauseFilter: ops.CauseFilter{
-			Reason: record.Reason(q.Get("reason")), Class: retry.Class(q.Get("class")), Step: q.Get("in-step"),
+			Reason: record.Reason(q.Get("reason")), Class: retry.Class(q.Get("class")), Step: q.Get("step"),
 			Error: strings.TrimSpace(q.Get("error")), Cause: q.Get("cause"), Behind: q.Get("behind"),
 		},
 	}
@@ -32,7 +32,7 @@ func selectionOf(q url.Values) ops.Selection {
 // describe says in a few phrases what a filter or a selection matches.
 func describe(q url.Values) (phrases []string) {
 	for _, field := range [][2]string{
-		{"state", "%"}, {"handler", "%"}, {"kind", "kind %"}, {"reason", "%"}, {"class", "%"}, {"in-step", "step %"},
+		{"state", "%"}, {"handler", "%"}, {"kind", "kind %"}, {"reason", "%"}, {"class", "%"}, {"step", "step %"},
 		{"cause", "cause %"}, {"behind", "behind %"}, {"key", "key has “%”"}, {"error", "error has “%”"},
 		{"owing", "owes a compensation"}, {"hook", "owes its dead hook"}, {"waiting", "waiting"}, {"parked", "parked"},
 		{"gate", "at gate %"}, {"gate-key", "key %"}, {"to", "to the queue %"},
