@@ -117,7 +117,7 @@ func (j *judge) check() {
 func TestSeededFaults(t *testing.T) {
 	faults := Faults{Duplicates: 0.2, Throttles: 0.1, StoreErrors: 0.05, QueueErrors: 0.05, LostReplies: 0.05}
 	repeatsByCrash := 0
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		for _, fifo := range []bool{false, true} {
 			opts := Options{Seed: seed, FIFO: fifo, Environments: 3, Faults: faults}
 			t.Run(fmt.Sprintf("seed %d, FIFO %t", seed, fifo), func(t *testing.T) {

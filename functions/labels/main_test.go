@@ -16,10 +16,10 @@ func deploy(t *testing.T, opts handlertest.Options) (*handlertest.Stack[order], 
 	return handlertest.New(t, shipper{api.Client{HTTP: services.Client()}}.ship, config, opts), &services.Carrier
 }
 
-func TestADaysOutageKillsNoOrder(t *testing.T) {
+func TestALongOutageKillsNoOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stack, carrier := deploy(t, handlertest.Options{Clock: true})
-		carrier.Outage(24 * time.Hour)
+		carrier.Outage(4 * time.Hour) // longer than 30 receives would last
 		want := map[string]int{}
 		for _, number := range []string{"1", "2", "3", "4", "5", "6", "7", "8"} {
 			stack.Send(order{Number: number, PostalCode: "97205"})

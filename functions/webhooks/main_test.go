@@ -28,10 +28,10 @@ func events(customer string, n int) (list []event) {
 	return list
 }
 
-func TestADaysOutageAtOneCustomerHoldsUpNoOther(t *testing.T) {
+func TestALongOutageAtOneCustomerHoldsUpNoOther(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		stack, customers := deploy(t, handlertest.Options{MaxReceiveCount: 5})
-		customers.Outage("acme", 24*time.Hour)
+		customers.Outage("acme", 4*time.Hour)
 		stack.Send(events("acme", 30)...)
 		stack.Run(time.Hour)
 

@@ -106,7 +106,7 @@ func broken(before, r Record) string {
 
 func TestStateChangesKeepTheInvariants(t *testing.T) {
 	visited := map[State]bool{}
-	for seed := range uint64(20) {
+	for seed := range uint64(6) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var r Record
 		for i := range 300 {

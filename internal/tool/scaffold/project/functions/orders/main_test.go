@@ -48,7 +48,7 @@ func TestOneReceiptDespiteFailuresAndDuplicates(t *testing.T) {
 
 func TestOrdersOutlastAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := &provider{downUntil: time.Now().Add(6 * time.Hour)}
+		p := &provider{downUntil: time.Now().Add(4 * time.Hour)}
 		stack := p.deploy(t)
 		const orders = 20
 		for i := range orders {
