@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"runtime"
 
 	"github.com/aws/aws-lambda-go/lambda"
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -35,7 +34,7 @@ func start(settings *aws.Config, options []lambda.Option, newHandler func(SQS, i
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer runtime.KeepAlive(make([]byte, heapFloor))
+	layHeapFloor()
 	lambda.StartWithOptions(h, options...)
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 const (
@@ -95,19 +96,24 @@ func alphanumeric(b byte) bool {
 }
 
 var (
-	jsonEscapes    = regexp.MustCompile(`(?:\\u[[:xdigit:]]{4}|\\["\\/bfnrt])+`)
-	percentEscapes = regexp.MustCompile(`(?:%[[:xdigit:]]{2})+`)
+	jsonEscapes    = lazyPattern(`(?:\\u[[:xdigit:]]{4}|\\["\\/bfnrt])+`)
+	percentEscapes = lazyPattern(`(?:%[[:xdigit:]]{2})+`)
 )
+
+// lazyPattern compiles expr on first use, to keep that out of a cold start.
+func lazyPattern(expr string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
 
 // unescape undoes up to three layers of JSON, HTML and percent escapes. The
 // patterns match only valid escapes, so decoding them cannot fail.
 func unescape(s string) string {
 	for range 3 {
-		s = jsonEscapes.ReplaceAllStringFunc(s, func(escaped string) (plain string) {
+		s = jsonEscapes().ReplaceAllStringFunc(s, func(escaped string) (plain string) {
 			_ = json.Unmarshal([]byte(`"`+escaped+`"`), &plain)
 			return plain
 		})
-		s = percentEscapes.ReplaceAllStringFunc(html.UnescapeString(s), func(escaped string) string {
+		s = percentEscapes().ReplaceAllStringFunc(html.UnescapeString(s), func(escaped string) string {
 			plain, _ := url.PathUnescape(escaped)
 			return plain
 		})

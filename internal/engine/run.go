@@ -45,7 +45,8 @@ func (d *delivery) attempt(gates *passes) rules.Verdict {
 	if result.Class != "" {
 		result.Err = out.Err
 	}
-	d.pending = append(d.pending, func() { out.Observed(result) })
+	observed := out.Observed // the rest of it need not be kept
+	d.pending = append(d.pending, func() { observed(result) })
 	return v
 }
 
