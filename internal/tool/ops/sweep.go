@@ -66,7 +66,8 @@ func (w *sweep) leaveUnseenJobs() {
 
 func (w *sweep) foundAll() bool { return len(w.sel.IDs) > 0 && len(w.missing) == 0 }
 
-// queue goes through one queue. If before is set, it takes only the letters that were sent earlier.
+// queue goes through one queue. If before is set, it takes only the letters that were
+// sent, and died, earlier. LocalStack keeps the time of a message that it moves.
 func (w *sweep) queue(ctx context.Context, q Depth, before time.Time) (err error) {
 	if w.jobs == nil {
 		if w.jobs, err = w.jobsByMessage(ctx, w.sel); err != nil {
@@ -79,7 +80,7 @@ func (w *sweep) queue(ctx context.Context, q Depth, before time.Time) (err error
 			l := letterOf(m, q.Queue, w.jobs)
 			var taken bool
 			var err error
-			if before.IsZero() || l.Sent.Before(before) {
+			if before.IsZero() || l.Sent.Before(before) && l.Job.DiedAt.Before(before) {
 				taken, err = w.take(ctx, l, ahead)
 			}
 			if !taken && w.ordered && q.FIFO() {
