@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqskit/sqskit/internal/text"
 	"github.com/sqskit/sqskit/internal/tool/local"
 	"github.com/sqskit/sqskit/internal/tool/ops"
 )
@@ -36,7 +35,7 @@ queues, choose one with --queue.`,
 			}
 			_, read, err := readMessages(cmd, local.Config{}, file, opts)
 			for _, note := range read.Notes {
-				fmt.Fprintln(cmd.ErrOrStderr(), text.Line(note))
+				printLine(cmd.ErrOrStderr(), "%s", note)
 			}
 			sub.Messages = read.Messages
 			return err

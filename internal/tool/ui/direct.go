@@ -17,8 +17,8 @@ func (p *pages) redriveDirectly(w http.ResponseWriter, r *http.Request) error {
 	if err := p.turn(r.Context()); err != nil {
 		return err
 	}
+	defer p.receiving.Release(1)
 	out, err := redrive(r.Context(), p.site, form)
-	p.receiving.Release(1)
 	if len(out.Left) > 0 {
 		err = errors.Join(errors.New("not sent: "+out.Left[0].Why), err)
 	}
