@@ -86,6 +86,30 @@ func TestADeadJobThatIsSentAgainForLaterDoesNotAgeMeanwhile(t *testing.T) {
 	})
 }
 
+func TestAJobThatIsSentAgainForLaterIsRefundedNowAndRunsThen(t *testing.T) {
+	for name, refundFirst := range map[string]error{"at once": nil, "after a parked refund": retry.Postpone(time.Hour)} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				s := (&shop{charge: true, fail: map[string]error{"post": errBad, "refund": errBad}}).open(t, handlertest.Options{})
+				s.send()
+				s.wantEnd(job.Dead, "charge post refund", 1)
+
+				start := time.Now().Add(3 * time.Hour)
+				s.fail = map[string]error{"refund": refundFirst}
+				s.send(job.At(start))
+				s.stack.Run(time.Minute)
+				s.fail = nil
+				s.stack.Run(2 * time.Hour)
+				want(t, s.effects(), "charge post refund")
+				if got := s.status(); got.Waiting != "scheduled" || !got.Until.Equal(start) {
+					t.Errorf("got %+v; want it scheduled for %v", got, start)
+				}
+				s.wantEnd(job.Succeeded, "charge post refund charge post", 1)
+			})
+		})
+	}
+}
+
 func TestALookupSaysWhatItLacks(t *testing.T) {
 	store := &idempotency.Memory{}
 	for cause, client := range map[string]*job.Client{

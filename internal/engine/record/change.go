@@ -18,10 +18,23 @@ func (r *Record) Begin(m Message, fingerprint string, sent, now time.Time) {
 		r.FirstSent = sent.UTC()
 	}
 	if len(r.Owed()) > 0 {
-		r.State, r.Compensation.Failures, r.Compensation.Rerun = Compensating, 0, true
+		r.State, r.Compensation = Compensating, Compensation{Error: r.Compensation.Error, Rerun: true}
 		return
 	}
 	r.restart()
+}
+
+// Schedule has a run that has just begun wait for its start, if that is ahead.
+// Compensations that are owed do not wait for it.
+func (r *Record) Schedule(start, now time.Time) {
+	switch {
+	case !start.After(now):
+	case r.State == Compensating:
+		r.Compensation.RerunAt = start.UTC()
+	default:
+		r.Wait(start, start)
+		r.Waiting = Waiting{Why: WhyScheduled, Since: now.UTC()}
+	}
 }
 
 func (r *Record) restart() {

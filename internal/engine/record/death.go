@@ -53,8 +53,10 @@ func (r *Record) Replayed(conclusive bool, now time.Time) {
 func (r *Record) Compensated(now time.Time) {
 	r.close(Attempt{}, now)
 	if r.Compensation.Rerun {
+		start := r.Compensation.RerunAt
 		r.restart()
 		r.NextAttempt = now.UTC()
+		r.Schedule(start, now)
 		return
 	}
 	r.Compensation = Compensation{}
@@ -64,7 +66,7 @@ func (r *Record) Compensated(now time.Time) {
 
 func (r *Record) stopCompensating(now time.Time) {
 	if r.Compensation.Rerun { // the redrive has failed too
-		r.DiedAt, r.Compensation.Rerun = now.UTC(), false
+		r.DiedAt, r.Compensation.Rerun, r.Compensation.RerunAt = now.UTC(), false, time.Time{}
 	}
 	if r.bury(); r.Interrupted {
 		r.nameDoubts()

@@ -162,6 +162,8 @@ type Compensation struct {
 	Failures int    `json:"failures,omitempty"`
 	Error    string `json:"error,omitempty"` // the latest, while some are still owed
 	Rerun    bool   `json:"rerun,omitempty"` // a redrive is waiting for it to finish
+	// RerunAt is set if that message asked for a later start.
+	RerunAt time.Time `json:"rerunAt,omitzero"`
 }
 
 // Hook is the progress of the dead hook, for the latest death.

@@ -82,9 +82,8 @@ func begin(r *record.Record, me record.Message, a Arrival, f Facts) {
 		r.Slept += min(start.Sub(f.Message.Sent), start.Sub(r.FirstSent))
 	}
 	r.Begin(me, a.Fingerprint, start, f.Now)
-	if r.State == record.Retrying && !a.Start.IsZero() && start.After(f.Now) {
-		r.Wait(start, start)
-		noteWaiting(r, record.WhyScheduled, record.Gate{}, f.Now)
+	if !a.Start.IsZero() {
+		r.Schedule(start, f.Now)
 	}
 }
 

@@ -11,6 +11,10 @@ func cancelling(s *situation)       { s.job.Cancelling = true }
 func deadHook(s *situation)         { s.facts.DeadHook = true }
 func slept(d time.Duration) fact    { return func(s *situation) { s.job.Slept = d } }
 func startsIn(d time.Duration) fact { return func(s *situation) { s.arrival.Start = now.Add(d) } }
+func rerunsIn(d time.Duration) fact {
+	return all(rerunWaits, func(s *situation) { s.job.Compensation.RerunAt = now.Add(d) })
+}
+
 func hookTried(n int) fact {
 	return func(s *situation) { s.job.Hook = record.Hook{Owed: true, Tries: n} }
 }
@@ -30,6 +34,7 @@ func TestAStartASleepOrACancelMeetsItsMessage(t *testing.T) {
 		{"its start is far", given{startsIn(300 * day), clock, maxAge(hour)}, "write parked: park 7200h scheduled", "at=7200h, sent=7200h, attempt=0"},
 		{"its start is sped up", given{startsIn(99 * minute), clock, spedUp}, "write parked: park 9m scheduled", ""},
 		{"its start is past the retention, with no clock", given{startsIn(5 * day)}, "write dead: release retention", "error~scheduled"},
+		{"what it owes does not wait for its start", given{dead, steps(owedCharge), redriven, startsIn(hour)}, "claim", "state=compensating, rerunAt=1h"},
 		{"it is old only by its sleep", given{retrying, maxAge(30 * second), slept(30 * second)}, "claim", ""},
 		{"it is old without its sleep", given{retrying, maxAge(30 * second), slept(29 * second)}, "write dead: release expired", ""},
 		{"it was cancelled in advance", given{cancelledInAdvance}, "answer cancelled: acknowledge cancelled", ""},

@@ -96,6 +96,7 @@ func detailsOf(p Plan) map[string]string {
 		"history": strings.Join(history, " "), "took": short(latest.Duration), "historyCount": fmt.Sprint(len(history)),
 		"latest":       fmt.Sprintf("run %d attempt %d %s", latest.Run, latest.Number, latest.Step+latest.Error),
 		"undoFailures": fmt.Sprint(r.Compensation.Failures), "undoError": r.Compensation.Error, "rerun": yes(r.Compensation.Rerun),
+		"rerunAt":     fromNow(r.Compensation.RerunAt),
 		"interrupted": yes(r.Interrupted), "amendable": yes(r.Amendable), "newKeys": fmt.Sprint(r.Generation),
 		"waiting": string(r.Waiting.Why), "since": fromNow(r.Waiting.Since), "gate": record.HandlerOf(r.Waiting.Gate.ID),
 		"body": parked.Body, "inLine": yes(parked.InLine), "at": fromNow(parked.At), "maxWait": short(parked.MaxWait),
