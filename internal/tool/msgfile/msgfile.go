@@ -80,7 +80,7 @@ func (o Options) Read(name string, r io.Reader) (File, error) {
 			return File{}, fmt.Errorf("%s:%d: %s%w", name, v.line, v.label, err)
 		}
 		file.Messages = append(file.Messages, messages...)
-		if note := s.doubt(); o.As == "" && note != "" && !noted[note] {
+		if note := cmp.Or(s.doubt(), v.doubt()); o.As == "" && note != "" && !noted[note] {
 			noted[note] = true
 			file.Notes = append(file.Notes, fmt.Sprintf("%s:%d %s", name, v.line, note))
 		}

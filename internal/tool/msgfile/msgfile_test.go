@@ -168,3 +168,22 @@ func TestTwoReadingsGetANoteAndAChoice(t *testing.T) {
 		}
 	}
 }
+
+func TestJoinedArraysGetANote(t *testing.T) {
+	const pointer = `["software.amazon.payloadoffloading.PayloadS3Pointer",{}]`
+	for _, c := range []struct {
+		file            string
+		as              msgfile.Reading
+		messages, notes int
+	}{
+		{"[{\"id\":1},{\"id\":2}]\n[{\"id\":3}]", "", 2, 1},
+		{"[1,2]\n[3]", msgfile.Bodies, 2, 0},
+		{"[[1,2],[3],[4]]", "", 3, 0},
+		{pointer + "\n" + pointer, "", 2, 0},
+	} {
+		got, err := msgfile.Options{As: c.as}.Read("f", strings.NewReader(c.file))
+		if err != nil || len(got.Messages) != c.messages || len(got.Notes) != c.notes {
+			t.Errorf("%s as %q: %d messages, notes %q, %v", c.file, c.as, len(got.Messages), got.Notes, err)
+		}
+	}
+}

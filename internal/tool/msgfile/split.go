@@ -20,6 +20,16 @@ type value struct {
 	label string // which item of an array
 }
 
+// doubt says how one of several arrays is read, since the file may be arrays of messages joined together.
+func (v value) doubt() string {
+	if v.label != "" || !isList(v.json) {
+		return ""
+	}
+	return "is an array among other values, so it is sent whole, as a body; to send the items, make them one array"
+}
+
+func isList(raw json.RawMessage) bool { return raw[0] == '[' && !s3Pointer.Match(raw) }
+
 // split returns the file's values, or the items of its only array. Its error
 // starts with a line number.
 func split(data []byte) ([]value, error) {
@@ -30,7 +40,7 @@ func split(data []byte) ([]value, error) {
 		v := value{line: lines.next(dec.InputOffset())}
 		err := dec.Decode(&v.json)
 		switch {
-		case errors.Is(err, io.EOF) && len(values) == 1 && values[0].json[0] == '[' && !s3Pointer.Match(values[0].json):
+		case errors.Is(err, io.EOF) && len(values) == 1 && isList(values[0].json):
 			return items(values[0]), nil
 		case errors.Is(err, io.EOF):
 			return values, nil
