@@ -247,7 +247,7 @@ func TestStoppedGroup(t *testing.T) {
 func TestGatesAndWaiting(t *testing.T) {
 	atBothWidths(t, func(o *operator) {
 		s := newServices(o)
-		o.run("labels", s.url, order("A-0", "85701"))
+		o.run("labels", s.url, "")
 		send := func(orders, delay string) {
 			o.open("send")
 			o.see("send", "Send a job")
@@ -256,22 +256,13 @@ func TestGatesAndWaiting(t *testing.T) {
 			o.press("form", "Send")
 			o.see("sent", "Sent 2 messages")
 		}
-		send(order("L-1", "85701")+order("L-2", "85701"), "300d")
-		o.openJob("labels#job#L-1", "sent to start later", "Run now")
-		o.press(".verdict", "Run now")
-		o.confirm("1 job?")
-		o.seeSoon("ran", "Its work is done")
-		o.openJob("labels#job#L-2", "Run now")
-		o.press(".verdict", "Cancel")
-		o.confirm("Cancel 1 job?")
-		o.see("cancelled", "It was cancelled, and will not run")
 
+		// The pause comes first, so that no process has read the gate before it.
 		o.open("gates")
 		o.see("calm", "running")
 		o.fill("#pause [name=gate]", "carrier")
 		o.press("#pause", "Pause")
 		o.see("paused", "is now paused")
-		time.Sleep(6 * time.Second) // each process reads the gate within 5
 		send(order("P-1", "85701")+order("P-2", "85701"), "")
 		o.open("")
 		o.seeSoon("overview", "The gate carrier is paused", "2\nparked", "waits for paused at carrier")
@@ -289,9 +280,20 @@ func TestGatesAndWaiting(t *testing.T) {
 			o.press("td", "Reset")
 			o.see("reset", "healthy")
 		}
+
+		send(order("L-1", "85701")+order("L-2", "85701"), "300d")
+		o.openJob("labels#job#L-1", "sent to start later", "Run now")
+		o.press(".verdict", "Run now")
+		o.confirm("1 job?")
+		o.seeSoon("ran", "Its work is done")
+		o.openJob("labels#job#L-2", "Run now")
+		o.press(".verdict", "Cancel")
+		o.confirm("Cancel 1 job?")
+		o.see("cancelled", "It was cancelled, and will not run")
+
 		o.open("?state=succeeded")
-		o.seeSoon("done", "4 of 4")
-		s.expect(o, "A-0", "L-1", "P-1", "P-2")
+		o.seeSoon("done", "3 of 3")
+		s.expect(o, "L-1", "P-1", "P-2")
 	})
 }
 
