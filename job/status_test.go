@@ -110,6 +110,23 @@ func TestAJobThatIsSentAgainForLaterIsRefundedNowAndRunsThen(t *testing.T) {
 	}
 }
 
+func TestACancelDuringAnOwedRefundDoesNotWaitForTheLaterStart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := (&shop{charge: true, fail: map[string]error{"post": errBad, "refund": errBad}}).open(t, handlertest.Options{})
+		s.send()
+		s.wantEnd(job.Dead, "charge post refund", 1)
+
+		s.fail = map[string]error{"refund": retry.Postpone(time.Hour)}
+		s.send(job.After(48 * time.Hour))
+		s.stack.Run(time.Minute)
+		must(t, s.cancel())
+		s.fail = nil
+		s.stack.Run(2 * time.Hour)
+		want(t, s.status().State, job.Cancelled)
+		s.wantEnd(job.Cancelled, "charge post refund", 1)
+	})
+}
+
 func TestALookupSaysWhatItLacks(t *testing.T) {
 	store := &idempotency.Memory{}
 	for cause, client := range map[string]*job.Client{
