@@ -134,6 +134,7 @@ func TestArriveAtAGate(t *testing.T) {
 		{"at most 15 minutes", given{breakerOpen, age(day)}, "answer deferred: hide 15m breaker_open", ""},
 		{"times 0.5 to 1", given{breakerOpen, random(0.5)}, "answer deferred: hide 22.5s breaker_open", ""},
 		{"a limit names its own time", given{overRate, clock}, "answer deferred: hide 7s rate", ""},
+		{"which no speedup shortens", given{overRate, clock, spedUp}, "answer deferred: hide 7s rate", "length=7s"},
 		{"the last receive passes a breaker", given{breakerOpen, lastReceive}, "claim", ""},
 		{"but not a pause", given{paused, lastReceive}, "write dead: release out_of_receives", "error=its message could not wait any longer: paused at the gate bank"},
 		{"the job's gate does not hold up its compensations", given{retrying, steps(charge), paused, receive(27)}, "claim", "state=compensating"},

@@ -9,6 +9,7 @@ import (
 
 func cancelling(s *situation)       { s.job.Cancelling = true }
 func deadHook(s *situation)         { s.facts.DeadHook = true }
+func clockDown(s *situation)        { s.facts.ClockDown = true }
 func slept(d time.Duration) fact    { return func(s *situation) { s.job.Slept = d } }
 func startsIn(d time.Duration) fact { return func(s *situation) { s.arrival.Start = now.Add(d) } }
 func rerunsIn(d time.Duration) fact {
@@ -31,10 +32,11 @@ func TestAStartASleepOrACancelMeetsItsMessage(t *testing.T) {
 	check(t, arrive, []row{
 		{"its start has passed", given{startsIn(-second)}, "claim", "sent=-1s"},
 		{"its start is near", given{startsIn(minute), clock}, "answer deferred: hide 1m not_due", ""},
-		{"its start is far", given{startsIn(300 * day), clock, maxAge(hour)}, "write parked: park 7200h scheduled", "at=7200h, sent=7200h, attempt=0"},
+		{"its start is far", given{startsIn(300 * day), clock, maxAge(hour)}, "write parked: park 7200h scheduled", "at=7200h, sent=7200h, attempt=0, slept=0s"},
 		{"its start is sped up", given{startsIn(99 * minute), clock, spedUp}, "write parked: park 9m scheduled", ""},
 		{"its start is past the retention, with no clock", given{startsIn(5 * day)}, "write dead: release retention", "error~scheduled"},
 		{"what it owes does not wait for its start", given{dead, steps(owedCharge), redriven, startsIn(hour)}, "claim", "state=compensating, rerunAt=1h"},
+		{"sent again for later, it does not age until then", given{dead, redriven, startsIn(hour), clock}, "write parked: park 1h scheduled", "sent=-1m, slept=1h1s"},
 		{"it is old only by its sleep", given{retrying, maxAge(30 * second), slept(30 * second)}, "claim", ""},
 		{"it is old without its sleep", given{retrying, maxAge(30 * second), slept(29 * second)}, "write dead: release expired", ""},
 		{"it was cancelled in advance", given{cancelledInAdvance}, "answer cancelled: acknowledge cancelled", ""},
@@ -52,6 +54,9 @@ func TestAnAttemptEndsInASleepOrAnAbort(t *testing.T) {
 		{"a long sleep", given{running, sleeps(30 * day), clock}, "write parked: park 720h sleep", "at=720h, notBefore=720h"},
 		{"a sleep on the last receive", given{running, sleeps(minute), lastReceive, clock}, "write parked: park 1m sleep", ""},
 		{"a sleep past the retention, with no clock", given{running, sleeps(30 * day)}, "write dead: release retention", "error~sleep"},
+		{"the same sleep waits in SQS for a clock that is down", given{running, sleeps(30 * day), clockDown}, "write deferred: hide 720h sleep", ""},
+		{"a sleep does not hide an unusable result", given{running, sleeps(minute), fatal(record.BadResult), clock}, "write dead: release bad_result", ""},
+		{"a replay finds all done, but the job was cancelled", given{replaying, cancelling, died(record.CancelledByUser)}, "write compensating: continue cancelled", "steps=charge:owed, interrupted=no"},
 		{"an abort", given{running, aborts}, "write cancelled: acknowledge cancelled", "state=cancelled, counted=no, letters="},
 		{"an abort with steps to undo", given{running, steps(charge), aborts}, "write compensating: continue cancelled", "steps=charge:owed"},
 		{"the refund of a cancel is done", given{compensating, claimed, steps(refunded), cancelling, died(record.CancelledByUser)}, "write cancelled: acknowledge cancelled", "letters="},
@@ -95,6 +100,8 @@ func TestADeadMessageWaitsForItsHook(t *testing.T) {
 		{"it has failed five times", given{dead, deadHook, hookTried(5)}, "answer dead: release", ""},
 		{"it has no receive left", given{dead, deadHook, hookTried(1), lastReceive}, "answer dead: release", ""},
 		{"it has succeeded", given{dead, deadHook}, "answer dead: release", ""},
+		{"another invocation is calling it", given{dead, claimed, deadHook, hookTried(1)}, "answer dead: release", ""},
+		{"the job is no longer dead", given{retrying, deadHook, hookTried(1)}, "answer dead: release", ""},
 		{"a deploy has removed it", given{dead, hookTried(1)}, "answer dead: release", ""},
 	})
 }
@@ -105,6 +112,14 @@ func TestAMessageWaitsAnHourForItsRoute(t *testing.T) {
 		{"it has few receives", given{age(0), maxReceives(5)}, "answer deferred: hide 20m unknown_kind", ""},
 		{"it is an hour old", given{age(hour)}, "answer dead: release", ""},
 		{"the hour is sped up", given{age(6 * minute), spedUp}, "answer dead: release", ""},
+		{"it has no receive left", given{lastReceive}, "answer dead: release", ""},
+	})
+}
+
+func TestAMessageWaitsForItsPayloadAsLongAsItLasts(t *testing.T) {
+	check(t, waiting(func(s situation) Wait { return Unready(record.WhyPayload, s.facts) }), []row{
+		{"it is a day old", given{age(day)}, "answer deferred: hide 15m " + string(record.WhyPayload), ""},
+		{"it is near the retention", given{age(4*day - minute)}, "answer dead: release", ""},
 		{"it has no receive left", given{lastReceive}, "answer dead: release", ""},
 	})
 }

@@ -90,7 +90,7 @@ func detailsOf(p Plan) map[string]string {
 		"run": fmt.Sprint(r.Run), "attempt": fmt.Sprint(r.Attempt), "failures": counts(r.Failures), "excused": fmt.Sprint(r.Excused),
 		"owner": r.Message.ID, "firstReceive": fmt.Sprint(r.Message.FirstReceive), "wake": r.Message.Wake,
 		"sent": fromNow(r.FirstSent), "started": fromNow(r.Started), "lease": fromNow(r.Lease), "next": fromNow(r.NextAttempt),
-		"notBefore": fromNow(r.NotBefore), "died": fromNow(r.DiedAt),
+		"notBefore": fromNow(r.NotBefore), "died": fromNow(r.DiedAt), "slept": short(r.Slept),
 		"reason": string(r.Cause.Reason), "class": string(r.Cause.Class), "step": r.Cause.Step, "error": r.Cause.Error,
 		"steps": strings.Join(steps, " "), "letters": strings.Join(letters, " "), "letterCount": fmt.Sprint(len(letters)),
 		"history": strings.Join(history, " "), "took": short(latest.Duration), "historyCount": fmt.Sprint(len(history)),
