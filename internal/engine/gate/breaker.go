@@ -127,9 +127,15 @@ func (s *State) open(costly bool, m moment) {
 	}
 }
 
-// probeInterval grows as the outage lasts.
+// probeInterval grows as the outage lasts. In a sped-up run it has no cap. A
+// speedup would make the cap shorter than a probe's second in the queue, so the
+// queue would never be empty and the run would never end.
 func (s State) probeInterval(m moment) time.Duration {
-	return max(min(m.since(s.Since)/10, slowestProbes), s.cooldown())
+	interval := m.since(s.Since) / 10
+	if m.speedup <= 1 {
+		interval = min(interval, slowestProbes)
+	}
+	return max(interval, s.cooldown())
 }
 
 // probeDue reports whether a call may go through the open breaker. A job that

@@ -54,12 +54,13 @@ func TestClock(t *testing.T) {
 		killed, err := os.FindProcess(r.ClockPID())
 		r.ok(err)
 		r.ok(killed.Kill())
-		r.ok(until(t.Context(), func() (bool, error) { return r.ClockPID() == 0, nil }))
+		r.waitUntil(func() bool { return r.ClockPID() == 0 })
 		r.ok(r.Tick(t.Context()))
 		r.send(good)
-		r.ok(until(t.Context(), func() (bool, error) {
-			return strings.Contains(r.printed(), "the clock woke 1 job"), r.Tick(t.Context())
-		}))
+		r.waitUntil(func() bool {
+			r.ok(r.Tick(t.Context()))
+			return strings.Contains(r.printed(), "the clock woke 1 job")
+		})
 		r.drain("1 succeeded", "1 parked and woken")
 	})
 }

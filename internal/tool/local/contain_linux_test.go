@@ -13,13 +13,6 @@ import (
 	"time"
 )
 
-func (r *run) await(text string) {
-	r.t.Helper()
-	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
-	defer cancel()
-	r.ok(until(ctx, func() (bool, error) { return strings.Contains(r.printed(), text), nil }))
-}
-
 // awaitEnd waits for the processes that the function named in its output.
 func awaitEnd(t *testing.T, output string) {
 	pids := regexp.MustCompile(`pids (\d+) (\d+)`).FindStringSubmatch(output)

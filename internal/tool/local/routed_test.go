@@ -39,10 +39,11 @@ func orders(tb testing.TB, ids ...string) []msgfile.Message {
 
 func TestRoutedPackage(t *testing.T) {
 	t.Parallel()
+	const patience = 3 * time.Second // long enough for the clock to start probing
 	dir := buildRouted(t)
 	routed := func(t *testing.T, logger string, ids ...string) *run {
 		t.Parallel()
-		r := start(t, "", Config{Package: dir, Speedup: 600, Patience: time.Second, Env: map[string]string{"LOGGER": logger}})
+		r := start(t, "", Config{Package: dir, Speedup: 600, Patience: patience, Env: map[string]string{"LOGGER": logger}})
 		r.ok(r.Send(t.Context(), orders(t, ids...)))
 		return r
 	}
@@ -65,16 +66,18 @@ func TestRoutedPackage(t *testing.T) {
 
 	t.Run("a parked job is cancelled from outside", func(t *testing.T) {
 		r := routed(t, "", "next month")
-		r.ok(until(t.Context(), func() (bool, error) { return strings.Contains(r.printed(), "scheduled"), nil }))
+		r.await("scheduled")
 		client := &job.Client{SQS: r.SQS, QueueURL: r.Queue.URL, Store: idempotency.NewDynamoDB(r.DynamoDB, r.Table)}
 		r.ok(job.Kind[struct{}]{Name: "remind"}.Cancel(t.Context(), client, "next month"))
 		r.drain("2 messages: 1 succeeded, 0 duplicates, 0 dead, 1 cancelled\n")
 	})
 
-	t.Run("a breaker that stays open ends the run", func(t *testing.T) {
-		r := routed(t, "", "down 1", "down 2", "down 3", "down 4", "down 5", "down 6")
-		r.drain("still parked", "the breaker of gate shop has been open for over 1s")
-	})
+	for _, outage := range []string{"down", "down slowly", "down with Retry-After"} {
+		t.Run("a run ends although its dependency stays "+outage, func(t *testing.T) {
+			r := routed(t, "", outage+" 1", outage+" 2", outage+" 3", outage+" 4", outage+" 5", outage+" 6")
+			r.drain("6 messages: 0 succeeded, 0 duplicates, 0 dead, 6 still parked", "the breaker of gate shop has been open for over 3s")
+		})
+	}
 }
 
 // BenchmarkRun fails if a message takes over 1.3 times as long among 100,000 as among 10,000.

@@ -90,10 +90,27 @@ func (r *run) send(bodies ...string) {
 	r.ok(r.Send(r.t.Context(), messages))
 }
 
+// stuckAfter ends a wait that has hung, so that the test can show what was printed.
+const stuckAfter = 3 * time.Minute
+
+func (r *run) waitUntil(done func() bool) {
+	r.t.Helper()
+	ctx, cancel := context.WithTimeout(r.t.Context(), stuckAfter)
+	defer cancel()
+	r.ok(until(ctx, func() (bool, error) { return done(), nil }))
+}
+
+func (r *run) await(text string) {
+	r.t.Helper()
+	r.waitUntil(func() bool { return strings.Contains(r.printed(), text) })
+}
+
 // drain prints the summary, and checks that each text has been printed.
 func (r *run) drain(texts ...string) Summary {
 	r.t.Helper()
-	summary, err := r.Drain(r.t.Context())
+	ctx, cancel := context.WithTimeout(r.t.Context(), stuckAfter)
+	defer cancel()
+	summary, err := r.Drain(ctx)
 	r.ok(err)
 	summary.Print(r)
 	for _, text := range texts {
@@ -162,10 +179,11 @@ func TestFunctionsOwnWaitIsKept(t *testing.T) {
 	t.Parallel()
 	r := start(t, "Plain", Config{})
 	r.send("later", "fail")
-	r.ok(until(t.Context(), func() (bool, error) {
+	r.waitUntil(func() bool {
 		n, err := r.Depth(t.Context(), r.DLQ)
-		return n > 0, err
-	}))
+		r.ok(err)
+		return n > 0
+	})
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	if summary, err := r.Drain(ctx); !errors.Is(err, context.Canceled) || summary.Retried != 1 || summary.InDLQ != 1 {

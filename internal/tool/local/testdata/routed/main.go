@@ -57,6 +57,11 @@ func run(ctx context.Context, t task) error {
 		return retry.Mark(retry.Skip, errors.New("not ours"))
 	case t.ID == "bad":
 		return retry.Mark(retry.Permanent, errors.New("no"))
+	case strings.HasPrefix(t.ID, "down slowly"):
+		time.Sleep(1500 * time.Millisecond) // longer than from one tick to the next
+		return retry.Mark(retry.Transient, errors.New("timed out"))
+	case strings.HasPrefix(t.ID, "down with Retry-After"):
+		return retry.After(time.Minute, retry.Mark(retry.Transient, errors.New("in maintenance")))
 	case t.ID == "flaky" && handler.JobFrom(ctx).Attempt == 1, strings.HasPrefix(t.ID, "down"):
 		return retry.Mark(retry.Transient, errors.New("refused"))
 	}
