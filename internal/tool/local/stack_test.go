@@ -90,12 +90,10 @@ func (r *run) send(bodies ...string) {
 	r.ok(r.Send(r.t.Context(), messages))
 }
 
-// stuckAfter ends a wait that has hung, so that the test can show what was printed.
-const stuckAfter = 3 * time.Minute
-
+// waitUntil gives up after a minute, so that a test that hangs shows what was printed.
 func (r *run) waitUntil(done func() bool) {
 	r.t.Helper()
-	ctx, cancel := context.WithTimeout(r.t.Context(), stuckAfter)
+	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
 	defer cancel()
 	r.ok(until(ctx, func() (bool, error) { return done(), nil }))
 }
@@ -108,7 +106,7 @@ func (r *run) await(text string) {
 // drain prints the summary, and checks that each text has been printed.
 func (r *run) drain(texts ...string) Summary {
 	r.t.Helper()
-	ctx, cancel := context.WithTimeout(r.t.Context(), stuckAfter)
+	ctx, cancel := context.WithTimeout(r.t.Context(), 3*time.Minute)
 	defer cancel()
 	summary, err := r.Drain(ctx)
 	r.ok(err)
