@@ -44,7 +44,7 @@ func TestCorrect(t *testing.T) {
 		o.redrive()
 		o.see("again", "died again")
 		o.correct(`"2760"`, `"27601"`)
-		o.leave(`const b = ` + control("#redrive", "Redrive") + `; b.click(); setTimeout(() => b.click(), 50)`)
+		o.doubleClick("#redrive", "Redrive")
 		o.see("succeeded", "Its work is done", "Redrove 1 letter", "An operator corrected its body")
 		o.leave("location.reload()")
 		o.see("reloaded", "Its work is done")
@@ -139,7 +139,7 @@ func TestSettle(t *testing.T) {
 		settle := func(outcome, result string) {
 			o.tick(open + "[value=" + outcome + "]")
 			o.fill(open+"[name=result]", result)
-			o.leave(`const b = ` + control(open, "Settle") + `; b.click(); setTimeout(() => b.click(), 5)`)
+			o.doubleClick(open, "Settle")
 		}
 		reopen := func() { must[bool](o, `document.querySelector("#steps li:last-child details").open = true`) }
 

@@ -13,6 +13,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -138,6 +139,9 @@ func evaluate[T any](o *operator, script string) (T, error) {
 	return chromedp.Run(ctx, chromedp.Evaluate[T](script))
 }
 
+// atRest is a script that is true of a page which will not change by itself.
+const atRest = `document.readyState == "complete" && !document.body.dataset.left && !document.querySelector("meta[http-equiv]")`
+
 // must runs a script on a page that is at rest.
 func must[T any](o *operator, script string) T {
 	o.Helper()
@@ -148,7 +152,8 @@ func must[T any](o *operator, script string) T {
 	return v
 }
 
-// leave runs a script that leads to another page. Back may restore this one as it was left.
+// leave runs a script that leads to another page. Back may restore this one as
+// it was left, timers and all, so the script must set none.
 func (o *operator) leave(script string) {
 	o.Helper()
 	must[bool](o, `document.body.dataset.left = 1; onpageshow = () => delete document.body.dataset.left; `+script+`; true`)
@@ -171,6 +176,28 @@ func control(within, text string) string {
 func (o *operator) press(within, text string) {
 	o.Helper()
 	o.leave(control(within, text) + ".click()")
+}
+
+// doubleClick posts a form twice, and shows only the second answer. The test
+// sends the first post, since a timer between two clicks would race its answer.
+func (o *operator) doubleClick(within, text string) {
+	o.Helper()
+	form := must[string](o, `(b => String(new URLSearchParams(new FormData(b.form, b))))(`+control(within, text)+`)`)
+	form = strings.ReplaceAll(form, "%0A", "%0D%0A") // as a browser posts a line's end
+	post, err := http.NewRequestWithContext(o.Context(), http.MethodPost, o.address+"act", strings.NewReader(form))
+	if err != nil {
+		o.Fatal(err)
+	}
+	post.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	answer, err := http.DefaultTransport.RoundTrip(post)
+	if err != nil {
+		o.Fatal(err)
+	}
+	defer answer.Body.Close()
+	if answer.StatusCode != http.StatusSeeOther {
+		o.Fatalf("the first click got %s", answer.Status)
+	}
+	o.press(within, text)
 }
 
 func (o *operator) fill(selector, value string) {
@@ -201,14 +228,16 @@ func (o *operator) confirm(question string) {
 }
 
 // during presses a button of a page that refreshes itself, once a script gives true.
+// A refresh can swallow a press, so it presses on each new page until one is at rest.
 func (o *operator) during(text, ready string) {
 	o.Helper()
+	press := `!document.body.dataset.left && ` + ready + ` && (` + control("main", text) + `.click(), document.body.dataset.left = 1)`
 	for start := time.Now(); time.Since(start) < 45*time.Second; time.Sleep(100 * time.Millisecond) {
-		if pressed, _ := evaluate[bool](o, ready+" && ("+control("main", text)+".click(), true)"); pressed { // it fails while the page changes
+		if ended, _ := evaluate[bool](o, atRest+` || (`+press+`, false)`); ended { // it fails while the page changes
 			return
 		}
 	}
-	o.Fatalf("%s was never true", ready)
+	o.Fatalf("%s did not end the refreshing", text)
 }
 
 // see waits for a new page that has stopped refreshing, and has every part of want.
@@ -219,7 +248,6 @@ func (o *operator) seeSoon(name string, want ...string) { o.Helper(); o.await(na
 
 func (o *operator) await(name string, reload bool, want []string) {
 	o.Helper()
-	const atRest = `document.readyState == "complete" && !document.body.dataset.left && !document.querySelector("meta[http-equiv]")`
 	for start := time.Now(); ; time.Sleep(100 * time.Millisecond) {
 		text, _ := evaluate[string](o, atRest+` ? document.body.innerText : ""`) // it fails while the page changes
 		if text != "" && !slices.ContainsFunc(want, func(part string) bool { return !strings.Contains(text, part) }) {
