@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"context"
 	"html"
 	"net/http"
 	"net/http/httptest"
@@ -221,6 +222,28 @@ func TestLongActionShowsProgressAndStops(t *testing.T) {
 		}
 		if strings.Contains(f.get(next).Body.String(), "unseen") {
 			t.Error("the letters that it did not reach are blamed on a limit")
+		}
+	})
+}
+
+// The second click of a double click makes the browser drop the first request.
+func TestAnActionOutlastsADroppedRequest(t *testing.T) {
+	inBubble(t, record.StepDone, func(t *testing.T, f fixture) {
+		for range 9 {
+			must(f.queues.SendMessage(t.Context(), &sqs.SendMessageInput{QueueUrl: new("dead"), MessageBody: new("x")}))
+		}
+		form := url.Values{"do": {"redrive"}, "all": {"1"}, "rate": {"1"}, "reset-age": {"on"}}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		first := httptest.NewRequestWithContext(ctx, http.MethodPost, "http://127.0.0.1:1/TOKEN/act", strings.NewReader(form.Encode()))
+		first.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		f.page.ServeHTTP(httptest.NewRecorder(), first)
+		if sent := len(f.queues.Peek("orders")); sent == 0 || sent == 10 {
+			t.Fatalf("%d letters were sent; want the action under way", sent)
+		}
+		f.post(form, "Redrove 10 letters")
+		if sent := len(f.queues.Peek("orders")); sent != 10 {
+			t.Errorf("%d letters were sent; want 10", sent)
 		}
 	})
 }
