@@ -69,6 +69,9 @@ func (s *Stack) Drain(ctx context.Context) (Summary, error) {
 			away, err = s.readParking(ctx)
 			progress = "the queue is empty, but a parked job waits for " + away.waitsFor
 		}
+		if left == 0 && err == nil { // the clock may have sent a probe during that read
+			left, err = s.Depth(ctx, s.Queue)
+		}
 		if quiet++; s.busy.Load() > 0 {
 			quiet = 0
 		}
