@@ -57,6 +57,7 @@ type chaos struct {
 	calls   int
 	wakes   int
 	weather weather
+	aimed   bool // a kill has been aimed at a job's last attempt
 
 	delayed atomic.Int64 // late calls and frozen processes
 }
@@ -106,6 +107,7 @@ func (r round) play(ctx context.Context) (result, error) {
 
 // serveDependency logs the function's effect. Now and then it has the caller
 // struck soon after: twice in three times killed, and otherwise frozen.
+// Chance could miss every last attempt, so one is killed before its answer.
 func (c *chaos) serveDependency(w http.ResponseWriter, r *http.Request) {
 	var job, attempt, pid, position int
 	if _, err := fmt.Sscanf(r.URL.Path, "/%d/%d/%d/%d", &job, &attempt, &pid, &position); err != nil {
@@ -119,21 +121,27 @@ func (c *chaos) serveDependency(w http.ResponseWriter, r *http.Request) {
 		made.status = c.weather.turnAway(job, made.operation, c.calls >= c.round.messages/2, time.Now())
 	}
 	w.WriteHeader(c.history.called(job, attempt, pid, made))
+	if !c.aimed && maxAttempts(job) == 1 && len(c.history.job(job).attempts) == 1 {
+		c.aimed = c.strike(pid, killed)
+	}
 	if c.calls++; c.calls%strikeEvery == 0 {
 		harm := []string{killed, killed, frozen}[c.calls/strikeEvery%3]
-		time.AfterFunc(rand.N(20*time.Millisecond), func() { c.strike(pid, harm) })
+		time.AfterFunc(rand.N(20*time.Millisecond), func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.strike(pid, harm)
+		})
 	}
 }
 
 // strike kills a process, or freezes it until its jobs have had time to find a new owner.
-func (c *chaos) strike(pid int, harm string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+// It reports whether it did. The caller holds c.mu.
+func (c *chaos) strike(pid int, harm string) bool {
 	held := c.history.held(pid, time.Now())
 	spared := slices.ContainsFunc(held, func(a *attempt) bool { return c.history.job(a.job).spared })
 	signal := map[string]syscall.Signal{killed: syscall.SIGKILL, frozen: syscall.SIGSTOP}[harm]
 	if spared || c.struck[pid] != "" || !c.signal(pid, signal) {
-		return
+		return false
 	}
 	c.struck[pid] = harm
 	c.faults[harm]++
@@ -148,6 +156,7 @@ func (c *chaos) strike(pid int, harm string) {
 			c.signal(pid, syscall.SIGCONT)
 		})
 	}
+	return true
 }
 
 // strikeClock now and then kills the clock, between its count of a wake and the
