@@ -30,10 +30,15 @@ func TestWebhooks(t *testing.T) {
 	d.send("", bodies...)
 
 	// With the queue empty, the table has the only copy of two customers' events.
+	empty := 0
 	d.await("an empty queue", func() bool {
 		left, err := d.Depth(t.Context(), d.Queue)
 		d.ok(err)
-		return left == 0 && delivered("acme") == each
+		if empty++; left > 0 {
+			empty = 0
+		}
+		// LocalStack counts a message nowhere for the moment in which it is received.
+		return empty >= 2 && delivered("acme") == each
 	})
 	same(d, "delivered to the customers that are shut", []int{delivered("globex"), delivered("initech")}, 0, 0)
 

@@ -38,8 +38,8 @@ func zipOf(t *testing.T, name, data string) string {
 	return b.String()
 }
 
+// It runs alone: a fork in another test would hold the new program open, and Linux would not start it.
 func TestShippedCodeIsWhatRuns(t *testing.T) {
-	t.Parallel()
 	data, err := os.ReadFile(plain)
 	if err != nil {
 		t.Fatal(err)

@@ -234,6 +234,8 @@ func TestStoppedGroup(t *testing.T) {
 		o.tick("[name=becomes][value=new]")
 		o.redrive()
 		o.seeSoon("became", "It became", "succeeded")
+		o.open("letters")
+		o.seeSoon("all-back", "About 3 more in") // a job is dead before its message reaches the DLQ
 		o.open(follower)
 		o.see("free", "no longer stops the group")
 		o.press(".verdict", "Redrive those behind it")
