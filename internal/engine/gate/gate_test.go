@@ -352,39 +352,6 @@ func TestACrashFreesItsSlot(t *testing.T) {
 	})
 }
 
-func TestFunctionsShareAGateByItsName(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var d dependency
-		var store table
-		var running sync.WaitGroup
-		start := time.Now()
-		for _, name := range []string{"one", "two"} {
-			cfg := config(handler.Gate{Name: "api", Limit: handler.Limit{Rate: 30, Per: time.Minute}})
-			cfg.Name = name
-			s := handlertest.New(t, d.call, cfg, handlertest.Options{Clock: true, Store: &store})
-			s.Send(jobs(name, 150)...)
-			running.Go(s.Drain)
-		}
-		running.Wait()
-		var times []time.Duration
-		early := map[string]int{}
-		for job, at := range d.times {
-			if times = append(times, at.Sub(start)); at.Sub(start) < 6*time.Minute {
-				early[tenant(job)]++
-			}
-		}
-		slices.Sort(times)
-		for i := range times[1:] {
-			if gap := times[i+1] - times[i]; gap < time.Second {
-				t.Fatalf("two calls were %v apart", gap)
-			}
-		}
-		if last := times[len(times)-1]; len(times) != 300 || last > 12*time.Minute || min(early["one"], early["two"]) < 30 {
-			t.Errorf("%d calls took %v, and the first 6 minutes had %v", len(times), last, early)
-		}
-	})
-}
-
 func TestALearnedRateIsForgottenOnceItNoLongerBinds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var d dependency

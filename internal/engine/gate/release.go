@@ -8,10 +8,6 @@ import (
 	"github.com/sqskit/sqskit/internal/engine/record"
 )
 
-// leastRelease is how far past the line's end a clock may always release, so
-// that the clocks of several queues each get a share of one gate.
-const leastRelease = 15 * time.Second
-
 // A Release decides, for one tick, when the jobs in a gate's lines go back to
 // the queue. It is not safe for concurrent use.
 type Release struct {
@@ -26,20 +22,26 @@ type turns struct {
 	state     State
 	next, end time.Time
 	step      time.Duration
-	given     int
+	gave      bool
 	probed    bool
 }
 
 func newTurns(v visit) *turns {
 	s, now := v.state(), time.Now()
-	t := &turns{visit: v, state: s, next: s.nextInLine(now), end: now.Add(horizon)}
+	t := &turns{visit: v, state: s, next: s.nextInLine(now)}
+	t.end = releaseUntil(t.next, now)
 	if pace := s.pace(now); pace > 0 {
 		t.step = seconds(1 / pace)
 	}
-	if t.next.Before(now.Add(horizon + leastRelease)) {
-		t.end = latest(t.end, t.next.Add(leastRelease))
-	}
 	return t
+}
+
+// releaseUntil returns the last time that a tick may hand out, given the first.
+// It may fill the horizon, or else a fifth of what is free within twice that.
+// So the clocks of several queues each leave some for the next.
+func releaseUntil(next, now time.Time) time.Time {
+	free := now.Add(2 * horizon).Sub(next)
+	return latest(now.Add(horizon), next.Add(free/5))
 }
 
 func (t *turns) open() bool { return !t.state.Shut() && !t.next.After(t.end) }
@@ -92,7 +94,7 @@ func (r *Release) Next(ctx context.Context, key string) (at time.Time, ok bool, 
 	}
 	for _, t := range levels {
 		at, t.next = latest(at, t.next), t.next.Add(t.step)
-		t.given++
+		t.gave = true
 	}
 	return at, true, nil
 }
@@ -134,7 +136,7 @@ func (r *Release) Commit(ctx context.Context, waiting map[string]bool) error {
 
 func (t *turns) commit(ctx context.Context, crowded bool) error {
 	crowded = crowded && !t.state.Shut()
-	if t.step == 0 || t.given == 0 && !crowded && t.state.Crowded.IsZero() {
+	if t.step == 0 || !t.gave && !crowded && t.state.Crowded.IsZero() {
 		return nil
 	}
 	return t.visit.locked(ctx, func() error {
@@ -142,8 +144,10 @@ func (t *turns) commit(ctx context.Context, crowded bool) error {
 			if s.Crowded = (time.Time{}); crowded {
 				s.crowd(m.now)
 			}
-			if t.given > 0 {
-				s.Line = s.nextInLine(m.now).Add(time.Duration(t.given) * t.step).UTC()
+			// Another queue's clock may have given the same times. They count once,
+			// since a job that then gets no permit books another time.
+			if t.gave {
+				s.Line = latest(s.Line, t.next).UTC()
 			}
 			s.binds(m)
 			return true
